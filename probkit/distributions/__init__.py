@@ -1,6 +1,7 @@
 """Families of distributions, the supports that they live on, and the SciPy adapter."""
 
 from probkit.distributions.bounded import Beta, LogUniform, Triangular, Uniform, VonMises
+from probkit.distributions.counts import Categorical, DiscreteUniform, Multinomial, Poisson
 from probkit.distributions.family import Family
 from probkit.distributions.lifetimes import Exponential, Pareto, Weibull
 from probkit.distributions.location_scale import (
@@ -12,7 +13,9 @@ from probkit.distributions.location_scale import (
     Normal,
     StudentT,
 )
+from probkit.distributions.matrices import LKJ, InverseWishart, Wishart
 from probkit.distributions.matrix_supports import CorrelationMatrix, CovarianceMatrix
+from probkit.distributions.mixture import Mixture
 from probkit.distributions.multivariate import Dirichlet, MultivariateNormal, MultivariateStudentT
 from probkit.distributions.positive import (
     ChiSquared,
@@ -24,39 +27,54 @@ from probkit.distributions.positive import (
 )
 from probkit.distributions.scipy_adapter import from_scipy
 from probkit.distributions.supports import Integer, Interval, Ordered, Positive, Simplex
+from probkit.distributions.trials import Bernoulli, Binomial, Geometric, NegativeBinomial
+from probkit.distributions.truncated import Truncated
 
 __all__ = [
+    "LKJ",
+    "Bernoulli",
     "Beta",
+    "Binomial",
+    "Categorical",
     "Cauchy",
     "ChiSquared",
     "CorrelationMatrix",
     "CovarianceMatrix",
     "Dirichlet",
+    "DiscreteUniform",
     "Exponential",
     "Family",
     "Flat",
     "Gamma",
+    "Geometric",
     "Gumbel",
     "HalfCauchy",
     "HalfNormal",
     "Integer",
     "Interval",
     "InverseGamma",
+    "InverseWishart",
     "Laplace",
     "LogNormal",
     "LogUniform",
     "Logistic",
+    "Mixture",
+    "Multinomial",
     "MultivariateNormal",
     "MultivariateStudentT",
+    "NegativeBinomial",
     "Normal",
     "Ordered",
     "Pareto",
+    "Poisson",
     "Positive",
     "Simplex",
     "StudentT",
     "Triangular",
+    "Truncated",
     "Uniform",
     "VonMises",
     "Weibull",
+    "Wishart",
     "from_scipy",
 ]

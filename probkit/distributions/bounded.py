@@ -11,7 +11,7 @@ from scipy import special
 
 from probkit.core.registry import register
 from probkit.distributions.family import Shape
-from probkit.distributions.numerics import LOG_2, LOG_2PI, log_beta_density, patch
+from probkit.distributions.numerics import LOG_2, LOG_2PI, is_large, log_beta_density, patch
 from probkit.distributions.parameters import (
     FINITE,
     LOCATION,
@@ -107,7 +107,7 @@ class Beta(Univariate):
         return 0.0, 1.0
 
     def _log_prob(self, x: Array) -> Array:
-        return log_beta_density(self.a, self.b, np.log(x), np.log1p(-x))
+        return log_beta_density(self.a, self.b, np.log(x), np.log1p(-x), is_large(self.a, self.b))
 
     def _sample(self, rng: Rng, shape: Shape) -> Array:
         return rng.beta(self.a, self.b, shape)

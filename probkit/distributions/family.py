@@ -90,8 +90,8 @@ class Family(Distribution):
 
     # What it gets.
 
-    @property
-    def support(self) -> Support:  # type: ignore[override]
+    @property  # type: ignore[misc]
+    def support(self) -> Support:
         """The set that holds all the mass."""
         return self._support()
 

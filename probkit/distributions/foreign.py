@@ -118,8 +118,8 @@ class ScipyMultivariate(Distribution):
         shape = example.shape[1:]
         return Integer(0, None, shape) if hasattr(self.source, "logpmf") else Real(shape)
 
-    @property
-    def support(self) -> Support:  # type: ignore[override]
+    @property  # type: ignore[misc]
+    def support(self) -> Support:
         """A set that holds all the mass."""
         return self._support
 

@@ -6,7 +6,8 @@ import numpy as np
 from scipy.special import expit
 
 from probkit import engine
-from probkit.engine import Array
+from probkit.distributions.numerics import always
+from probkit.engine import Array, is_traced
 
 _FLOAT = np.finfo(float)
 
@@ -49,12 +50,19 @@ def moments_from_quantiles(
 ) -> tuple[Array, Array]:
     """Return the mean and variance as integrals of a quantile function over (0, 1).
 
-    The tanh-sinh rule (Takahasi and Mori 1974) copes with the singularities at both ends.
+    The tanh-sinh rule (Takahasi and Mori 1974) copes with the singularities at both ends. It
+    converges slowly where the density all but vanishes between two modes.
     """
-    step = 1 / 32
-    t = np.arange(step / 2, 4.5, step).reshape(-1, *[1] * ndim)
-    p = expit(-np.pi * np.sinh(t))
-    weight = np.concatenate(2 * [step * np.pi * np.cosh(t) * p * (1 - p)])
-    x = np.concatenate([inverse(p, False), inverse(p, True)])
-    mean = np.sum(weight * x, axis=0)
-    return mean, np.sum(weight * np.square(x - mean), axis=0)
+    previous: Array = np.nan
+    for step in 2.0 ** -np.arange(4, 12):
+        t = np.arange(step / 2, 5.5, step).reshape(-1, *[1] * ndim)
+        p = expit(-np.pi * np.sinh(t))
+        weight = np.concatenate(2 * [step * np.pi * np.cosh(t) * p * (1 - p)])
+        x = np.concatenate([inverse(p, False), inverse(p, True)])
+        x = np.where(np.isfinite(x), x, x[0])  # where a tail underflowed, its weight is nil too
+        mean = np.sum(weight * x, axis=0)
+        var = np.sum(weight * np.square(x - mean), axis=0)
+        if always(np.abs(var - previous) <= 1e-9 * var) or (step < 0.01 and is_traced(var)):
+            break
+        previous = var
+    return mean, var

@@ -5,10 +5,11 @@ import math
 import attrs
 import numpy as np
 
-from probkit.core.arguments import as_count, as_shape
+from probkit.core.arguments import as_shape
 from probkit.core.support import Point, Support
 from probkit.distributions.linear_algebra import cholesky, diagonal, gram, is_covariance
 from probkit.distributions.numerics import TOLERANCE
+from probkit.distributions.supports import as_length, as_two_or_more
 from probkit.engine import Array
 
 
@@ -43,7 +44,7 @@ class CovarianceMatrix(Support):
     The free numbers are the Cholesky factor with the log of its diagonal, as in Stan.
     """
 
-    n: int = attrs.field(converter=lambda n: as_count(n, "n"))
+    n: int = attrs.field(converter=as_length)
     batch: tuple[int, ...] = attrs.field(default=(), converter=as_shape)
 
     @property
@@ -82,7 +83,7 @@ class CorrelationMatrix(Support):
     The free numbers are the inverse hyperbolic tangents of partial correlations, as in Stan.
     """
 
-    n: int = attrs.field(converter=lambda n: as_count(n, "n", least=2))
+    n: int = attrs.field(converter=as_two_or_more)
     batch: tuple[int, ...] = attrs.field(default=(), converter=as_shape)
 
     @property

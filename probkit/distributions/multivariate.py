@@ -27,7 +27,14 @@ from probkit.distributions.linear_algebra import (
     transpose,
 )
 from probkit.distributions.location_scale import Normal, StudentT, student_moments
-from probkit.distributions.numerics import LOG_2PI, log_dirichlet_density, log_rising_excess
+from probkit.distributions.numerics import (
+    LOG_2PI,
+    as_values,
+    is_large,
+    log_dirichlet_density,
+    log_rising_excess,
+    take,
+)
 from probkit.distributions.parameters import COVARIANCE, LOCATION, POSITIVE, parameter
 from probkit.distributions.supports import Simplex, on_simplex
 from probkit.engine import Array, Rng, is_traced
@@ -43,10 +50,9 @@ class Elliptical(Family):
     _matrix: Array = attrs.field(metadata=parameter(COVARIANCE))
 
     def __attrs_post_init__(self) -> None:
-        if np.isscalar(self.loc) or getattr(self.loc, "shape", None) == ():
-            matrix = self._matrix  # one number is the centre of every coordinate
-            n = matrix.shape[-1] if getattr(matrix, "ndim", 0) else np.size(matrix) and len(matrix)
-            object.__setattr__(self, "loc", self.loc + np.zeros(n))
+        if np.isscalar(self.loc) or getattr(self.loc, "shape", None) == ():  # for every coordinate
+            rows = as_values(self._matrix, "The matrix").shape[-1:] or 1
+            object.__setattr__(self, "loc", as_values(self.loc, "The centre") + np.zeros(rows))
         Family.__attrs_post_init__(self)
 
     def _event_shape(self) -> Shape:
@@ -136,11 +142,7 @@ class MultivariateNormal(Elliptical):
         offset = self._points(x, "x") - self.loc
         index = block if is_traced(block) else self._coordinates(block)
         if np.ndim(index) == 0:
-            row = (
-                engine.take(self._regressions, index)
-                if is_traced(index)
-                else self._regressions[index]
-            )
+            row = take(self._regressions, index)
             return Normal(row[-2] + np.sum(row[:-2] * offset), row[-1])
         rows = self._precision[index]
         cov = gram(transpose(invert_lower(cholesky(rows[:, index]))))
@@ -220,7 +222,7 @@ class Dirichlet(Family):
         return ~(on_simplex(x) | np.any(np.isnan(x), axis=-1))
 
     def _log_prob(self, x: Array) -> Array:
-        return log_dirichlet_density(self.alpha, np.log(x))
+        return log_dirichlet_density(self.alpha, np.log(x), is_large(self.alpha))
 
     def _sample(self, rng: Rng, shape: Shape) -> Array:
         # Gamma(a) is Gamma(a + 1) U**(1 / a), whose log survives a tiny a (Stuart 1962).

@@ -5,11 +5,13 @@ settled while tracing, so the compiled code holds no branch for it.
 """
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from scipy.special import gammaln
 
+from probkit import engine
 from probkit.core.arguments import as_floats
 from probkit.engine import Array, is_traced
 
@@ -53,6 +55,18 @@ def patch(value: Array, condition: Array, replacement: Array) -> Array:
     return np.where(condition, replacement, value) if ever(condition) else value
 
 
+def pick(condition: Array, then: Callable[[], Array], otherwise: Callable[[], Array]) -> Array:
+    """Return ``np.where(condition, then(), otherwise())``, but call only what may be chosen."""
+    if always(condition):
+        return then()
+    return np.where(condition, then(), otherwise()) if ever(condition) else otherwise()
+
+
+def take(table: Array, index: Array) -> Array:
+    """Return ``table[index]``, which a plain table cannot do by itself for a traced index."""
+    return engine.take(table, index) if is_traced(index) else table[index]
+
+
 def either(*conditions: Array) -> Array:
     """Return the elementwise "or" of conditions, without those that are known to be false."""
     result: Array = np.False_
@@ -64,8 +78,8 @@ def either(*conditions: Array) -> Array:
 
 def spread(value: Array, shape: tuple[int, ...]) -> Array:
     """Broadcast against ``shape``, and give a plain result of no dimensions as a scalar."""
-    if shape and value.shape[-len(shape) :] != shape:
-        value = np.broadcast_to(value, np.broadcast_shapes(value.shape, shape))
+    if shape and np.shape(value)[-len(shape) :] != shape:
+        value = np.broadcast_to(value, np.broadcast_shapes(np.shape(value), shape))
         value = value if is_traced(value) else value.copy()
     return value[()] if type(value) is np.ndarray else value
 
@@ -131,26 +145,25 @@ def refine(direct: Array, careful: Array) -> Array:
     return np.where(np.isfinite(careful), careful, direct)
 
 
-def log_beta_density(a: Array, b: Array, log_p: Array, log_q: Array) -> Array:
+def log_beta_density(a: Array, b: Array, log_p: Array, log_q: Array, large: bool) -> Array:
     """Return the log-density of Beta(a, b) at p, from log p and log(1 - p)."""
     total = a + b
-    constant = gammaln(total) - gammaln(a) - gammaln(b)
-    if not is_large(a, b):
-        return times_log(a - 1, log_p) + times_log(b - 1, log_q) + constant
+    kernel = times_log(a - 1, log_p) + times_log(b - 1, log_q)
+    if not large:
+        return kernel + (gammaln(total) - gammaln(a) - gammaln(b))
     least, most = np.minimum(a, b), np.maximum(a, b)
-    constant = log_rising_excess(most, least) + least * np.log(most) - gammaln(least)
-    direct = times_log(a - 1, log_p) + times_log(b - 1, log_q) + constant
+    direct = kernel + (log_rising_excess(most, least) + least * np.log(most) - gammaln(least))
     log_total = np.log(total)
     parts = log_gamma_kernel(a, log_total + log_p) + log_gamma_kernel(b, log_total + log_q)
     return refine(direct, parts - log_gamma_kernel(total, log_total) - log_p - log_q)
 
 
-def log_dirichlet_density(a: Array, log_x: Array) -> Array:
+def log_dirichlet_density(a: Array, log_x: Array, large: bool) -> Array:
     """Return the log-density of Dirichlet(a) along the last axis, from the log of the point."""
     total = np.sum(a, axis=-1)
     constant = gammaln(total) - np.sum(gammaln(a), axis=-1)
     direct = np.sum(times_log(a - 1, log_x), axis=-1) + constant
-    if not is_large(total):
+    if not large:
         return direct
     log_total = np.log(total)
     parts = np.sum(log_gamma_kernel(a, log_total[..., None] + log_x) - log_x, axis=-1)

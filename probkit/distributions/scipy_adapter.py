@@ -10,11 +10,13 @@ import numpy as np
 from probkit.core.distribution import Distribution
 from probkit.core.errors import ArgumentTypeError
 from probkit.distributions.bounded import Beta, LogUniform, Triangular, Uniform, VonMises
+from probkit.distributions.counts import DiscreteUniform, Multinomial, Poisson
 from probkit.distributions.family import Family
 from probkit.distributions.foreign import ScipyMultivariate, ScipyUnivariate
 from probkit.distributions.lifetimes import Exponential, Pareto, Weibull
 from probkit.distributions.linear_algebra import is_covariance
 from probkit.distributions.location_scale import Cauchy, Gumbel, Laplace, Logistic, Normal, StudentT
+from probkit.distributions.matrices import InverseWishart, Wishart
 from probkit.distributions.multivariate import Dirichlet, MultivariateNormal, MultivariateStudentT
 from probkit.distributions.numerics import always, as_values
 from probkit.distributions.positive import (
@@ -26,6 +28,8 @@ from probkit.distributions.positive import (
     LogNormal,
 )
 from probkit.distributions.shifted import shifted
+from probkit.distributions.trials import Bernoulli, Binomial, Geometric, NegativeBinomial
+from probkit.distributions.truncated import Truncated
 
 
 def _student_t(df: Any, loc: Any = 0, scale: Any = 1) -> Family:
@@ -70,7 +74,15 @@ FAMILIES: Mapping[str, Callable[..., Family]] = {
     "triang": lambda c, loc=0, scale=1: Triangular(loc, _at(c, loc, scale), _at(1, loc, scale)),
     "uniform": lambda loc=0, scale=1: Uniform(loc, _at(1, loc, scale)),
     "weibull_min": lambda c, loc=0, scale=1: shifted(Weibull(c, scale), loc),
-    # DISCRETE
+    "truncnorm": lambda a, b, loc=0, scale=1: Truncated(
+        Normal(loc, scale), _at(a, loc, scale), _at(b, loc, scale)
+    ),
+    "bernoulli": lambda p, loc=0: shifted(Bernoulli(p), loc),
+    "binom": lambda n, p, loc=0: shifted(Binomial(n, p), loc),
+    "geom": lambda p, loc=0: shifted(Geometric(p), loc),
+    "nbinom": lambda n, p, loc=0: shifted(NegativeBinomial(n, p), loc),
+    "poisson": lambda mu, loc=0: shifted(Poisson(mu), loc),
+    "randint": lambda low, high, loc=0: DiscreteUniform(_at(low, loc, 1), _at(high, loc, 1) - 1),
 }
 
 _MULTIVARIATE: Mapping[str, Callable[[Any], Family | None]] = {
@@ -81,15 +93,17 @@ _MULTIVARIATE: Mapping[str, Callable[[Any], Family | None]] = {
     "multivariate_t_frozen": lambda d: (
         MultivariateStudentT(d.df, d.loc, d.shape) if is_covariance(d.shape) else None
     ),
-    # MULTI
+    "invwishart_frozen": lambda d: InverseWishart(d.df, d.scale),
+    "multinomial_frozen": lambda d: Multinomial(d.n, d.p),
+    "wishart_frozen": lambda d: Wishart(d.df, d.scale),
 }
 
 _NEW_STYLE: Mapping[str, Callable[[Any], Family]] = {
+    "Binomial": lambda d: Binomial(d.n, d.p),
     "Logistic": lambda d: Logistic(),
     "Normal": lambda d: Normal(d.mu, d.sigma),
     "StandardNormal": lambda d: Normal(),
     "Uniform": lambda d: Uniform(d.a, d.b),
-    # NEW
 }
 
 

@@ -14,16 +14,28 @@ from probkit import engine
 from probkit.core.arguments import as_count, as_floats, as_shape
 from probkit.core.errors import ArgumentError
 from probkit.core.support import Point, Support
-from probkit.distributions.numerics import TOLERANCE, always, ever, spread
+from probkit.distributions.numerics import TOLERANCE, always, ever, pick, spread
 from probkit.engine import Array, is_traced
 
 
-def _low(value: Any) -> Array:
+def as_low(value: Any) -> Array:
+    """Return a lower bound, of which ``None`` means that there is none."""
     return as_floats(-np.inf if value is None else value, "low")
 
 
-def _high(value: Any) -> Array:
+def as_high(value: Any) -> Array:
+    """Return an upper bound, of which ``None`` means that there is none."""
     return as_floats(np.inf if value is None else value, "high")
+
+
+def as_length(n: Any) -> int:
+    """Return the length of a vector, or the side of a matrix."""
+    return as_count(n, "n")
+
+
+def as_two_or_more(n: Any) -> int:
+    """Return a length for which one element would leave nothing free."""
+    return as_count(n, "n", least=2)
 
 
 def _is_finite(bound: Array) -> Array:
@@ -55,8 +67,8 @@ class Positive(Support):
 class Box(Support):
     """Arrays whose elements lie between bounds. A traced bound is taken to be finite."""
 
-    low: Array = attrs.field(default=None, converter=_low)
-    high: Array = attrs.field(default=None, converter=_high)
+    low: Array = attrs.field(default=None, converter=as_low)
+    high: Array = attrs.field(default=None, converter=as_high)
     shape: tuple[int, ...] = attrs.field(default=(), converter=as_shape)
 
     def __attrs_post_init__(self) -> None:
@@ -94,9 +106,7 @@ class Interval(Box):
     def _sides(self) -> tuple[Array, Array, Array, Array]:
         """Return which elements have each bound, and the bounds with stand-ins for the rest."""
         has_low, has_high = _is_finite(self.low), _is_finite(self.high)
-        low = self.low if always(has_low) else np.where(has_low, self.low, 0.0)
-        high = self.high if always(has_high) else np.where(has_high, self.high, 0.0)
-        return has_low, has_high, low, high
+        return has_low, has_high, _on(has_low, self.low, 0.0), _on(has_high, self.high, 0.0)
 
     def constrain(self, u: Array) -> tuple[Point, Array]:
         has_low, has_high, low, high = self._sides()
@@ -125,9 +135,7 @@ class Interval(Box):
 
 
 def _on(mask: Array, value: Array, otherwise: Array) -> Array:
-    if always(mask):
-        return value
-    return np.where(mask, value, otherwise) if ever(mask) else otherwise
+    return pick(mask, lambda: value, lambda: otherwise)
 
 
 @attrs.frozen(eq=False)
@@ -155,8 +163,8 @@ class Integer(Box):
 class Ordered(Support):
     """Increasing vectors of ``n`` reals, all above ``low`` if it is given."""
 
-    n: int = attrs.field(converter=lambda n: as_count(n, "n"))
-    low: Array = attrs.field(default=None, converter=_low)
+    n: int = attrs.field(converter=as_length)
+    low: Array = attrs.field(default=None, converter=as_low)
 
     def __attrs_post_init__(self) -> None:
         if self.low.shape or not (is_traced(self.low) or self.low < np.inf):
@@ -205,7 +213,7 @@ class Simplex(Support):
     numbers to the plane of vectors that sum to 0, and softmax takes that to the simplex.
     """
 
-    n: int = attrs.field(converter=lambda n: as_count(n, "n", least=2))
+    n: int = attrs.field(converter=as_two_or_more)
     batch: tuple[int, ...] = attrs.field(default=(), converter=as_shape)
 
     @property

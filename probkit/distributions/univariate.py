@@ -1,6 +1,7 @@
 """Families of independent numbers, which have a distribution function and its inverse."""
 
 from abc import abstractmethod
+from functools import partial
 from typing import Any
 
 import attrs
@@ -29,16 +30,22 @@ class Univariate(Family):
     def _log_tail(self, x: Array, upper: bool) -> Array:
         return np.log(self._tail(x, upper))
 
+    def _reached(self, p: Array, upper: bool, x: Array) -> Array:
+        return self._tail(x, True) <= p if upper else self._tail(x, False) >= p
+
     def _inverse(self, p: Array, upper: bool) -> Array:
         """Return the least ``x`` at which the tail reaches ``p``."""
-
-        def reached(x: Array) -> Array:
-            return self._tail(x, True) <= p if upper else self._tail(x, False) >= p
-
         low, high = self._bounds()
-        shape = np.broadcast_shapes(p.shape, self.shape)
-        x = least_satisfying(reached, low, high, shape, self._discrete)
+        shape = np.broadcast_shapes(np.shape(p), self.shape)
+        x = least_satisfying(partial(self._reached, p, upper), low, high, shape, self._discrete)
         return patch(patch(x, p == float(upper), low), p == float(not upper), high)
+
+    def _settle(self, x: Array, p: Array, upper: bool) -> Array:
+        """Correct a discrete inverse that rounding may have put one step off."""
+        low, high = self._bounds()
+        step = np.where(self._reached(p, upper, x), 0.0, 1.0)
+        step = np.where(self._reached(p, upper, x - 1), -1.0, step)
+        return np.minimum(np.maximum(x + step, low), high)
 
     def _inverse_log(self, log_p: Array, upper: bool) -> Array:
         return self._inverse(np.exp(log_p), upper)
@@ -86,6 +93,8 @@ class Univariate(Family):
 
     def quantile(self, u: Any) -> Array:
         """Return the least point of the support whose ``cdf`` reaches ``u``, for each element."""
+        if not self.provides("quantile"):
+            raise self._lacks("quantile")
         u = self._probabilities(u)
         with np.errstate(all="ignore"):
             return self._as_draws(self._inverse(u, False))
