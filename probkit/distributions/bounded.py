@@ -20,6 +20,7 @@ from probkit.distributions.parameters import (
     Requirement,
     parameter,
 )
+from probkit.distributions.tails import log_beta_tail
 from probkit.distributions.univariate import Univariate, keep_nan
 from probkit.engine import Array, Rng
 
@@ -114,6 +115,9 @@ class Beta(Univariate):
 
     def _tail(self, x: Array, upper: bool) -> Array:
         return (special.betaincc if upper else special.betainc)(self.a, self.b, x)
+
+    def _log_tail(self, x: Array, upper: bool) -> Array:
+        return log_beta_tail(self._tail(x, upper), self.a, self.b, np.log(x), np.log1p(-x), upper)
 
     def _inverse(self, p: Array, upper: bool) -> Array:
         return (special.betainccinv if upper else special.betaincinv)(self.a, self.b, p)

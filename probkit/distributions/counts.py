@@ -34,8 +34,8 @@ from probkit.distributions.parameters import (
     Requirement,
     parameter,
 )
-from probkit.distributions.positive import gamma_tail
 from probkit.distributions.supports import Integer
+from probkit.distributions.tails import gamma_tail, log_gamma_tail
 from probkit.distributions.trials import Binomial
 from probkit.distributions.univariate import Discrete, keep_nan
 from probkit.engine import Array, Rng
@@ -69,6 +69,9 @@ class Poisson(Discrete):
 
     def _tail(self, x: Array, upper: bool) -> Array:
         return gamma_tail(x + 1, self.rate, not upper)
+
+    def _log_tail(self, x: Array, upper: bool) -> Array:
+        return log_gamma_tail(x + 1, self.rate, not upper)
 
     def _moments(self) -> tuple[Array, Array]:
         return self.rate, self.rate

@@ -22,6 +22,7 @@ from probkit.distributions.numerics import (
     patch,
 )
 from probkit.distributions.parameters import LOCATION, POSITIVE, SCALE, parameter
+from probkit.distributions.tails import log_beta_tail
 from probkit.distributions.univariate import Univariate, keep_nan
 from probkit.engine import Array, Rng
 
@@ -125,6 +126,20 @@ class StudentT(Symmetric):
 
     def _standard_cdf(self, z: Array) -> Array:
         return special.stdtr(self.df, z)
+
+    def _standard_log_cdf(self, z: Array) -> Array:
+        # Below 0 the cdf is half that of Beta(df / 2, 1 / 2) at df / (df + z**2).
+        log_p = -log1p_square(z * (1 / np.sqrt(self.df)))
+        twice = 2 * self._standard_cdf(z)
+        return (
+            log_beta_tail(
+                twice, 0.5 * self.df, np.float64(0.5), log_p, log1m_exp(log_p), upper=False
+            )
+            - LOG_2
+        )
+
+    def _inverse_log(self, log_p: Array, upper: bool) -> Array:
+        return Univariate._inverse_log(self, log_p, upper)
 
     def _standard_quantile(self, p: Array) -> Array:
         # Where df / z**2 is below rounding the tail is a pure power, and SciPy's inverse fails.

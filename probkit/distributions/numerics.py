@@ -22,6 +22,9 @@ LOG_2PI = math.log(2 * math.pi)
 #: How far a sum may be from 1, or a matrix from symmetric. Single precision passes.
 TOLERANCE = 1e-6
 
+#: The log of a probability that is about to underflow.
+LOG_UNDERFLOW = -690.0
+
 #: Beyond this, differences of log-gamma functions have lost ten digits.
 LARGE = 1e5
 
@@ -64,7 +67,7 @@ def pick(condition: Array, then: Callable[[], Array], otherwise: Callable[[], Ar
 
 def take(table: Array, index: Array) -> Array:
     """Return ``table[index]``, which a plain table cannot do by itself for a traced index."""
-    return engine.take(table, index) if is_traced(index) else table[index]
+    return engine.take_rows(table, index) if is_traced(index) else table[index]
 
 
 def either(*conditions: Array) -> Array:

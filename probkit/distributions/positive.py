@@ -24,6 +24,7 @@ from probkit.distributions.numerics import (
     times_log,
 )
 from probkit.distributions.parameters import LOCATION, POSITIVE, SCALE, parameter
+from probkit.distributions.tails import gamma_tail, log_gamma_tail
 from probkit.distributions.univariate import Univariate
 from probkit.engine import Array, Rng
 
@@ -34,11 +35,6 @@ class HalfLine(Univariate):
 
     def _bounds(self) -> tuple[Array, Array]:
         return 0.0, np.inf
-
-
-def gamma_tail(a: Array, z: Array, upper: bool) -> Array:
-    """Return a tail of the standard gamma distribution."""
-    return special.gammaincc(a, z) if upper else special.gammainc(a, z)
 
 
 def _gamma_inverse(a: Array, p: Array, upper: bool) -> Array:
@@ -67,6 +63,10 @@ class ScaledGamma(HalfLine):
     def _tail(self, x: Array, upper: bool) -> Array:
         a, rate = self._a_and_rate()
         return gamma_tail(a, rate * x, upper)
+
+    def _log_tail(self, x: Array, upper: bool) -> Array:
+        a, rate = self._a_and_rate()
+        return log_gamma_tail(a, rate * x, upper)
 
     def _inverse(self, p: Array, upper: bool) -> Array:
         a, rate = self._a_and_rate()
@@ -122,6 +122,9 @@ class InverseGamma(HalfLine):
 
     def _tail(self, x: Array, upper: bool) -> Array:
         return gamma_tail(self.a, self.scale / x, not upper)
+
+    def _log_tail(self, x: Array, upper: bool) -> Array:
+        return log_gamma_tail(self.a, self.scale / x, not upper)
 
     def _inverse(self, p: Array, upper: bool) -> Array:
         return self.scale / _gamma_inverse(self.a, p, not upper)

@@ -33,6 +33,7 @@ from probkit.distributions.parameters import (
     Requirement,
     parameter,
 )
+from probkit.distributions.tails import log_beta_tail
 from probkit.distributions.univariate import Discrete, keep_nan
 from probkit.engine import Array, Rng, is_traced
 
@@ -133,6 +134,10 @@ class Binomial(Trials):
     def _tail(self, x: Array, upper: bool) -> Array:
         return self._beta_tail(x + 1, self.n - x, not upper)
 
+    def _log_tail(self, x: Array, upper: bool) -> Array:
+        tail = self._tail(x, upper)
+        return log_beta_tail(tail, x + 1, self.n - x, *self._log_chances(), upper=not upper)
+
     def _moments(self) -> tuple[Array, Array]:
         p, q = self._chances()
         return self.n * p, self.n * p * q
@@ -217,6 +222,9 @@ class NegativeBinomial(Trials):
 
     def _tail(self, x: Array, upper: bool) -> Array:
         return self._beta_tail(self.n, x + 1, upper)
+
+    def _log_tail(self, x: Array, upper: bool) -> Array:
+        return log_beta_tail(self._tail(x, upper), self.n, x + 1, *self._log_chances(), upper=upper)
 
     def _moments(self) -> tuple[Array, Array]:
         p, q = self._chances()

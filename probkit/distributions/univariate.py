@@ -10,7 +10,15 @@ import numpy as np
 from probkit.core.support import Real, Support
 from probkit.distributions.family import Family, Shape
 from probkit.distributions.inversion import least_satisfying, moments_from_quantiles
-from probkit.distributions.numerics import always, as_values, either, patch, spread
+from probkit.distributions.numerics import (
+    LOG_UNDERFLOW,
+    always,
+    as_values,
+    either,
+    ever,
+    patch,
+    spread,
+)
 from probkit.distributions.supports import Integer, Interval, Positive
 from probkit.engine import Array, Rng
 
@@ -48,7 +56,17 @@ class Univariate(Family):
         return np.minimum(np.maximum(x + step, low), high)
 
     def _inverse_log(self, log_p: Array, upper: bool) -> Array:
-        return self._inverse(np.exp(log_p), upper)
+        x = self._inverse(np.exp(log_p), upper)
+        if not ever(deep := (log_p < LOG_UNDERFLOW) & (log_p > -np.inf)):
+            return x
+
+        def reached(x: Array) -> Array:
+            log_tail = self._log_tail(x, upper)
+            return log_tail <= log_p if upper else log_tail >= log_p
+
+        low, high = (np.where(deep, bound, 0.0) for bound in self._bounds())  # else no search
+        shape = np.broadcast_shapes(np.shape(log_p), self.shape)
+        return np.where(deep, least_satisfying(reached, low, high, shape, self._discrete), x)
 
     def _bounds(self) -> tuple[Array, Array]:
         return -np.inf, np.inf

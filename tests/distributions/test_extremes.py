@@ -128,6 +128,16 @@ def test_far_tails_invert(case, upper):
     ("value", "exact"),
     [
         (d.Normal().log_sf(100), lambda: log(mp.ncdf(-100))),
+        (d.Gamma(2.5, rate=1).log_sf(800), lambda: log(mp.gammainc(2.5, 800, regularized=True))),
+        (d.Poisson(1e4).log_sf(14000), lambda: log(mp.gammainc(14001, 0, 1e4, regularized=True))),
+        (d.Poisson(1e4).log_cdf(6400), lambda: log(mp.gammainc(6401, 1e4, regularized=True))),
+        (d.Beta(3, 2000).log_sf(0.5), lambda: log(mp.betainc(2000, 3, 0, 0.5, regularized=True))),
+        (
+            d.Binomial(4000, 0.5).log_cdf(800),
+            lambda: log(mp.fsum(mp.binomial(4000, k) for k in range(801))) - 4000 * log(2),
+        ),
+        (d.NegativeBinomial(1, 0.5).log_sf(2999), lambda: -3000 * log(2)),
+        (d.StudentT(2).log_sf(1e200), lambda: -log(2) - 400 * log(10)),
         (d.Gumbel().log_sf(1000), lambda: -1000),
         (d.Cauchy().cdf(-1e200), lambda: 1e-200 / mp.pi),
         (d.StudentT(2).quantile(1e-300), lambda: -mp.sqrt(0.5e300)),
@@ -160,6 +170,14 @@ def test_normal_cut_fifty_deviations_out(sign):
     assert_allclose(family.mean() * sign, 50.019984, atol=1e-6, rtol=0)
     assert_allclose(family.quantile(0.5) * sign, 50.013855, atol=1e-6, rtol=0)
     assert_mean(family.sample(np.random.default_rng(0), 10_000) * sign, 50.019984)
+
+
+def test_truncation_beyond_the_smallest_float():
+    # Gamma(2) beyond c is c plus a mixture of Gamma(1) and Gamma(2) with weights c and 1.
+    assert_allclose(d.Truncated(d.Gamma(2, rate=1), low=999).mean(), 1000.001, rtol=1e-12)
+    counts = d.Truncated(d.NegativeBinomial(1, 0.5), low=3000)
+    assert_allclose(counts.log_prob([3000, 3001]), np.log([0.5, 0.25]), rtol=1e-10)
+    assert_mean(counts.sample(np.random.default_rng(0), 2000), 3001)
 
 
 def test_truncation_keeps_or_cuts_a_heavy_tail():
