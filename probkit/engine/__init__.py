@@ -1,0 +1,66 @@
+"""Traces plain NumPy code for one point, and compiles it so that each SIMD lane runs one point.
+
+The engine knows nothing of sampling. ``tracer`` and ``numpy_api`` record code as a graph of
+``primitives``, ``gradient`` differentiates graphs, ``codegen`` compiles them, and ``function``,
+``vmap`` and ``recurrence`` run them.
+"""
+
+from typing import Any, TypeAlias
+
+from probkit.engine import tree
+from probkit.engine.control import (
+    check,
+    only_if,
+    scan,
+    select,
+    tally,
+    when,
+    while_loop,
+    with_partials,
+)
+from probkit.engine.function import Function, agree, row, stack_rows, value_and_grad
+from probkit.engine.numpy_api.indexing import take_rows
+from probkit.engine.numpy_api.indexing import take
+from probkit.engine.numpy_api.linalg import solve_lower
+from probkit.engine.numpy_api.special import logsumexp
+from probkit.engine.recurrence import Recurrence, Tape
+from probkit.engine.session import Session, Stopped, current_session
+from probkit.engine.trace import tracing
+from probkit.engine.tree import is_traced
+from probkit.engine.vmap import vmap
+
+#: A NumPy array or number, or its traced stand-in.
+Array: TypeAlias = Any
+#: A ``numpy.random.Generator``, or its traced stand-in.
+Rng: TypeAlias = Any
+
+__all__ = [
+    "Array",
+    "Function",
+    "Recurrence",
+    "Rng",
+    "Session",
+    "Stopped",
+    "Tape",
+    "agree",
+    "check",
+    "current_session",
+    "is_traced",
+    "logsumexp",
+    "only_if",
+    "row",
+    "scan",
+    "select",
+    "solve_lower",
+    "stack_rows",
+    "take_rows",
+    "take",
+    "tally",
+    "tracing",
+    "tree",
+    "value_and_grad",
+    "vmap",
+    "when",
+    "while_loop",
+    "with_partials",
+]

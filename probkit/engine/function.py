@@ -1,0 +1,198 @@
+"""A function of one point that is traced once, and then used compiled if it can be."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+from probkit.engine import tree
+from probkit.engine.control import nodes_of, with_nodes
+from probkit.engine.errors import ArgumentError, CompileError
+from probkit.engine.generator import GENERATOR, is_generator
+from probkit.engine.gradient import traced_value_and_grad
+from probkit.engine.primitives.arithmetic import guard
+from probkit.engine.primitives.effects import CALLBACK
+from probkit.engine.primitives.results import bind_many
+from probkit.engine.program import Program
+from probkit.engine.purity import Watch
+from probkit.engine.session import current_session
+from probkit.engine.trace import current, refuse, tracing
+from probkit.engine.traced import Traced, blank, trace_alone, type_of
+
+
+def trace_checked(function: Callable[..., Any], args: Any, watched: Any, **options: Any) -> Traced:
+    """Like :func:`trace_alone`, but refuse if tracing changes state that ``watched`` reaches."""
+    watch = Watch(watched)
+    try:
+        traced = trace_alone(function, args, **options)
+    finally:
+        changed = watch.changed()
+    if changed:
+        raise CompileError(
+            f"it draws from or changes {changed}, which compiled code would do only once"
+        )
+    return traced
+
+
+def agree(compiled: Any, plain: Any) -> bool:
+    """Say whether two results are the same, but for the rounding of a different order of sums."""
+    first, second = tree.leaves(compiled), tree.leaves(plain)
+    return len(first) == len(second) and all(
+        np.shape(a) == np.shape(b)
+        and np.all(
+            (abs(1.0 * a - b) <= 1e-7 * (1 + np.minimum(abs(1.0 * a), abs(1.0 * b))))
+            | (a == b)
+            | ((a != a) & (b != b))
+        )
+        for a, b in zip(first, second)
+    )
+
+
+def row(batch: Any, i: int) -> Any:
+    """Return a copy of one row of each leaf."""
+    return tree.map_leaves(lambda leaf: leaf[i].copy(), batch)
+
+
+def stack_rows(rows: Sequence[Any]) -> Any:
+    """Return one tree whose leaves have a row from each of many trees."""
+    return tree.map_leaves(lambda *leaves: np.array(leaves), *rows)
+
+
+class Function:
+    """Code for one point. Called on plain values it runs as Python; traced, it costs one node.
+
+    It is traced when first needed, and keeps the data of that moment. If that fails, compiled code
+    calls it as Python, provided that the shape of its result is known.
+
+    Args:
+        function: The code.
+        name: What to call it in messages.
+        result: A result of the right shapes and types.
+        batch: A faster way than a loop to run it as Python on many rows. It takes their number,
+            then the arguments.
+        rewrite: A pass that simplifies its graph, given the inputs and outputs.
+    """
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        name: str = "",
+        result: Any = None,
+        batch: Callable[..., Any] | None = None,
+        rewrite: Any = None,
+    ) -> None:
+        self.function = function
+        self.name = name or getattr(function, "__qualname__", type(function).__name__)
+        self.result, self.batch, self.rewrite = result, batch, rewrite
+        self._refusal: CompileError | None = None
+        self._traces: dict[Hashable, tuple[Traced, Any]] = {}
+        self._programs: dict[Traced, Program] = {}
+
+    def reject(self, error: CompileError) -> None:
+        """Run as Python from now on."""
+        current_session().fall_back(self.name, error)
+        self._refusal = error
+
+    def traced(self, *args: Any) -> Traced | None:
+        """Return the graph for arguments of these shapes, or None if it must run as Python."""
+        if self._refusal or current_session().compile is False:
+            return None
+        args = tuple(GENERATOR if is_generator(arg) else arg for arg in args)
+        types = tuple(map(type_of, tree.leaves(args)))
+        key = tree.skeleton(args), types
+        if key not in self._traces:
+            blanks = tree.rebuild(args, map(blank, types))
+            try:
+                traced = trace_checked(self.function, blanks, self.function, rewrite=self.rewrite)
+            except CompileError as error:
+                self.reject(error)
+                return None
+            self._traces[key] = traced, blanks  # the key holds ids, so keep their objects
+        return self._traces[key][0]
+
+    def __call__(self, *args: Any) -> Any:
+        if not tracing():
+            return self.function(*args)
+        traced = self.traced(*args)
+        if traced is not None:
+            return traced(nodes_of(args))
+        if self.result is None or any(map(is_generator, args)):
+            refuse(f"{self.name} runs as Python ({self._refusal})")
+        nodes = nodes_of(args)
+        template = tree.rebuild(args, [blank(node.type) for node in nodes])
+
+        def answer(*leaves: Any) -> list[Any]:
+            return tree.leaves(self._python_rows(len(leaves[0]), tree.rebuild(template, leaves)))
+
+        trace, types = current(), tuple(map(type_of, tree.leaves(self.result)))
+        trace.calls_python = True
+        results = bind_many(CALLBACK, [guard(), trace.handle(answer), *nodes], types, types)
+        return with_nodes(self.result, results)
+
+    def _python_rows(self, count: int, args: tuple[Any, ...]) -> Any:
+        if self.batch is not None:
+            return self.batch(count, *args)
+        session, results = current_session(), []
+        for i in range(count):
+            session.poll()
+            results.append(self.function(*row(args, i)))
+        return stack_rows(results)
+
+    def rows(self, count: int, *args: Any, shared: int = 0) -> Any:
+        """Run on each of ``count`` rows of the arguments, but for the last ``shared`` of them.
+
+        A generator among the arguments gives each row a random stream.
+        """
+        mapped, fixed = args[: len(args) - shared], args[len(args) - shared :]
+        leaves = tree.leaves(mapped)
+        if any(np.shape(leaf)[:1] != (count,) for leaf in leaves):
+            shapes = [np.shape(leaf) for leaf in leaves]
+            raise ArgumentError(f"vmap needs arrays of one length, not of the shapes {shapes}.")
+        one = tree.rebuild(mapped, [np.broadcast_to(x.dtype.type(0), x.shape[1:]) for x in leaves])
+        traced = self.traced(*one, *fixed)
+        if traced is not None and not (traced.calls_python and self.batch):
+            rng = next(filter(is_generator, args), None)
+            key = [] if rng is None else [rng.bit_generator.random_raw(4)]
+            first_use = traced not in self._programs
+            if first_use:
+                self._programs[traced] = Program(traced, len(leaves))
+            outputs = self._programs[traced](count, tree.leaves(args), *key)
+            result = tree.rebuild(traced.result, outputs)
+            unchecked = first_use and count and rng is None and not traced.graph.pinned
+            if not unchecked or self.confirm(row(result, 0), *row(mapped, 0), *fixed):
+                return result
+        current_session().engines.add("python")
+        if not fixed:
+            return self._python_rows(count, args)
+        return Function(lambda *own: self.function(*own, *fixed))._python_rows(count, mapped)
+
+    def confirm(self, compiled: Any, *args: Any) -> bool:
+        """Compare a compiled result with Python's. If they differ, run as Python from now on."""
+        with np.errstate(all="ignore"):
+            plain = self.function(*args)
+            if agree(compiled, plain):
+                return True
+        self.reject(CompileError(f"compiled it gave {compiled}, where Python gives {plain}"))
+        return False
+
+
+def value_and_grad(function: Callable[[Any], Any]) -> Callable[[Any], tuple[Any, Any]]:
+    """Return a function that gives a scalar function's value and gradient at one point.
+
+    The gradient always comes from compiled code, even if the point is plain.
+    """
+    programs: dict[Any, Program] = {}
+
+    def both(x: Any) -> tuple[Any, Any]:
+        if tracing():
+            return traced_value_and_grad(function, x)
+        x = np.asarray(x, float)
+        with current_session().compiling():
+            if x.shape not in programs:
+                programs[x.shape] = Program(trace_alone(both, (x,)), mapped=1)
+            value, gradient = programs[x.shape](1, [x[None]])
+        return value[0], gradient[0]
+
+    return both

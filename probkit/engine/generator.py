@@ -1,0 +1,203 @@
+"""``numpy.random.Generator``'s methods, for traced code. The draws come from the lane's stream."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import numpy as np
+
+from probkit.engine.control import check, scan, while_loop
+from probkit.engine.numpy_api.indexing import take_rows
+from probkit.engine.numpy_api.shapes import arange, as_shape, broadcast_to
+from probkit.engine.primitives.effects import RANDOM
+from probkit.engine.trace import bind, refuse
+from probkit.engine.tracer import Tracer, lift
+from probkit.engine.tree import is_traced
+
+
+def _shape(size: Any, *parameters: Any) -> tuple[int, ...]:
+    if size is None:
+        return np.broadcast_shapes(*(np.shape(p) for p in parameters))
+    return as_shape(size)
+
+
+def _draw(variate: str, size: Any, *parameters: Any) -> Any:
+    return Tracer(bind(RANDOM, (), variate, _shape(size, *parameters), "f"))
+
+
+def _invalid(name: str, rule: str) -> Callable[[Any], None]:
+    def fail(value: Any) -> None:
+        raise ValueError(f"{name} must be {rule}, not {value}")
+
+    return fail
+
+
+def non_negative(value: Any, name: str) -> Any:
+    """Return a parameter as an array, refusing a negative one as NumPy does."""
+    value = lift(value) if is_traced(value) else np.asarray(value)
+    check(~np.any(value < 0), _invalid(name, "at least 0"), value)
+    return value
+
+
+def each(draw: Callable[..., Any], size: Any, *parameters: Any) -> Any:
+    """Apply a sampler of one number to each element, so that only that element's loop repeats."""
+    shape = _shape(size, *parameters)
+    if not shape:
+        return draw(*map(lift, parameters))
+    columns = tuple(broadcast_to(p, shape).ravel() if np.ndim(p) else None for p in parameters)
+
+    def body(_: None, row: tuple[Any, ...]) -> tuple[None, Any]:
+        return None, draw(*(lift(p) if x is None else x for p, x in zip(parameters, row)))
+
+    return scan(body, None, columns, math.prod(shape))[1].reshape(shape)
+
+
+def until_accepted(attempt: Callable[[], tuple[Any, Any]]) -> Any:
+    """Repeat an attempt, which returns a candidate and whether to reject it."""
+    return while_loop(lambda last: last[1], lambda _: attempt(), (0.0, True))[0]
+
+
+class TracedGenerator:
+    """Stands in for a ``numpy.random.Generator`` while tracing."""
+
+    def __getattr__(self, name: str) -> NoReturn:
+        if name.startswith("_") or not hasattr(np.random.Generator, name):
+            raise AttributeError(name)
+        refuse(f"rng.{name} does not compile")
+
+    def random(self, size: Any = None) -> Any:
+        return _draw("uniform", size)
+
+    def standard_normal(self, size: Any = None) -> Any:
+        return _draw("normal", size)
+
+    def standard_exponential(self, size: Any = None) -> Any:
+        return _draw("exponential", size)
+
+    def uniform(self, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Any:
+        width = non_negative(np.subtract(high, low), "high - low")
+        return low + width * _draw("uniform", size, low, high)
+
+    def normal(self, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> Any:
+        return _draw("normal", size, loc, scale) * non_negative(scale, "scale") + loc
+
+    def lognormal(self, mean: Any = 0.0, sigma: Any = 1.0, size: Any = None) -> Any:
+        return np.exp(self.normal(mean, sigma, size))
+
+    def exponential(self, scale: Any = 1.0, size: Any = None) -> Any:
+        return _draw("exponential", size, scale) * non_negative(scale, "scale")
+
+    def weibull(self, a: Any, size: Any = None) -> Any:
+        return np.exp(np.log(_draw("exponential", size, a)) / non_negative(a, "a"))
+
+    def pareto(self, a: Any, size: Any = None) -> Any:
+        return np.expm1(_draw("exponential", size, a) / non_negative(a, "a"))
+
+    def rayleigh(self, scale: Any = 1.0, size: Any = None) -> Any:
+        return np.sqrt(2 * _draw("exponential", size, scale)) * non_negative(scale, "scale")
+
+    def gumbel(self, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> Any:
+        return -np.log(_draw("exponential", size, loc, scale)) * non_negative(scale, "scale") + loc
+
+    def laplace(self, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> Any:
+        u = _draw("uniform", size, loc, scale) - 0.5
+        return np.copysign(np.log1p(-2 * abs(u)), u) * non_negative(scale, "scale") + loc
+
+    def logistic(self, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> Any:
+        u = _draw("uniform", size, loc, scale)
+        return np.log(u / (1 - u)) * non_negative(scale, "scale") + loc
+
+    def standard_cauchy(self, size: Any = None) -> Any:
+        return self.standard_normal(size) / self.standard_normal(size)
+
+    def standard_gamma(self, shape: Any, size: Any = None) -> Any:
+        """Marsaglia and Tsang, "A simple method for generating gamma variables" (2000)."""
+        shape = non_negative(shape, "shape")
+
+        def at_least_one(a: Any) -> Any:
+            d = a - 1 / 3
+            c = 1 / np.sqrt(9 * d)
+
+            def attempt() -> tuple[Any, Any]:
+                z = self.standard_normal()
+                v = (1 + c * z) ** 3
+                margin = 0.5 * z * z + d * (1 - v + np.log(v)) + self.standard_exponential()
+                return d * v, (v <= 0) | (margin <= 0)
+
+            return until_accepted(attempt)
+
+        small = shape < 1
+        x = each(at_least_one, size, shape + small)
+        if is_traced(small) or small.any():
+            x = x * np.where(small, np.exp(-self.standard_exponential(x.shape) / shape), 1.0)
+        return x
+
+    def gamma(self, shape: Any, scale: Any = 1.0, size: Any = None) -> Any:
+        return self.standard_gamma(shape, _shape(size, shape, scale)) * non_negative(scale, "scale")
+
+    def chisquare(self, df: Any, size: Any = None) -> Any:
+        return 2 * self.standard_gamma(np.multiply(df, 0.5), size)
+
+    def standard_t(self, df: Any, size: Any = None) -> Any:
+        return _draw("normal", size, df) * np.sqrt(df / self.chisquare(df, size))
+
+    def _log_gamma(self, a: Any, shape: tuple[int, ...]) -> Any:
+        """The log of a gamma variate, which does not underflow for a tiny shape."""
+        a = non_negative(a, "a")
+        return np.log(self.standard_gamma(a + 1, shape)) - self.standard_exponential(shape) / a
+
+    def beta(self, a: Any, b: Any, size: Any = None) -> Any:
+        shape = _shape(size, a, b)
+        return 1 / (1 + np.exp(self._log_gamma(b, shape) - self._log_gamma(a, shape)))
+
+    def dirichlet(self, alpha: Any, size: Any = None) -> Any:
+        logs = self._log_gamma(alpha, (*_shape(size), len(alpha)))
+        parts = np.exp(logs - np.max(logs, -1, keepdims=True))
+        return parts / np.sum(parts, -1, keepdims=True)
+
+    def multivariate_normal(self, mean: Any, cov: Any, size: Any = None) -> Any:
+        factor = np.linalg.cholesky(lift(cov) if is_traced(cov) else cov)
+        return self.standard_normal((*_shape(size), len(factor))) @ factor.T + mean
+
+    def integers(self, low: Any, high: Any = None, size: Any = None, endpoint: bool = False) -> Any:
+        low, high = (0, low) if high is None else (low, high)
+        count = np.subtract(high, low) + int(endpoint)
+        check(np.all(count > 0), _invalid("high - low", "above 0"), count)
+        if not is_traced(count) and np.max(count) > 2**40:
+            refuse("rng.integers() compiles only for ranges up to 2**40")
+        return (_draw("uniform", size, low, high) * count).astype(int) + low
+
+    def permutation(self, x: Any) -> Any:
+        if np.ndim(x):
+            return take_rows(x, self.permutation(len(x)))
+
+        def swap(order: Any, i: Any) -> tuple[Any, None]:
+            j = self.integers(i + 1)
+            order[i], order[j] = order[j], order[i]
+            return order, None
+
+        return scan(swap, arange(x), arange(x))[0]
+
+    def choice(self, a: Any, size: Any = None, replace: bool = True, p: Any = None) -> Any:
+        count = len(a) if np.ndim(a) else int(a)
+        if not replace:
+            if p is not None:
+                refuse("rng.choice() with p and without replacement does not compile")
+            index = self.permutation(count)[: math.prod(_shape(size))].reshape(_shape(size))
+        elif p is None:
+            index = self.integers(count, size=size)
+        else:
+            totals = np.cumsum(non_negative(p, "p"))
+            check(abs(totals[-1] - 1) < 1e-8, _invalid("the sum of p", "1"), totals[-1])
+            index = np.searchsorted(totals[:-1], self.random(size) * totals[-1], "right")
+        return take_rows(a, index) if np.ndim(a) else index
+
+
+GENERATOR = TracedGenerator()
+
+
+def is_generator(value: Any) -> bool:
+    """Say whether a value is a source of random numbers, plain or traced."""
+    return value is GENERATOR or isinstance(value, np.random.Generator)

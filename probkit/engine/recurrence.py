@@ -1,0 +1,214 @@
+"""Applying one step again and again to many rows of state, and recording what it passes through."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+from probkit.engine import tree
+from probkit.engine.control import tally, when, while_loop
+from probkit.engine.errors import CompileError
+from probkit.engine.function import row, stack_rows, trace_checked
+from probkit.engine.generator import GENERATOR
+from probkit.engine.graph import DTYPES, Type
+from probkit.engine.primitives.arithmetic import guard
+from probkit.engine.primitives.effects import RECORD
+from probkit.engine.primitives.results import bind_many
+from probkit.engine.program import MAX_CALLBACK_LANES, Program
+from probkit.engine.session import current_session
+from probkit.engine.tracer import Tracer, node_of
+
+#: Takes the settings, one row's state and a generator; returns the next state and an extra.
+Step = Callable[[Any, Any, Any], tuple[Any, Any]]
+#: Takes a state and the step's extra; returns the values to record, by key.
+View = Callable[[Any, Any], dict[Any, Any]]
+
+#: The parts of the settings that may change without tracing again.
+_TUNABLE = (tree.Symbolic, np.ndarray, np.floating, float)
+_MAX_RECORDED = 4096
+_WORD = 2**64
+
+
+class Tape:
+    """Arrays of shape (row, position, ...), by key, each made when it is first written."""
+
+    def __init__(self, rows: int, capacity: int) -> None:
+        self.rows, self.capacity = rows, capacity
+        self.arrays: dict[Hashable, np.ndarray] = {}
+
+    def array(self, key: Hashable, shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+        """Return the array for a key, wide enough to hold ``dtype``."""
+        array = self.arrays.get(key)
+        if array is None:
+            array = self.arrays[key] = np.empty((self.rows, self.capacity, *shape), dtype)
+        elif not np.can_cast(dtype, array.dtype):
+            array = self.arrays[key] = array.astype(np.result_type(array.dtype, dtype))
+        return array
+
+    def reserve(self, capacity: int, used: int) -> None:
+        """Make room for ``capacity`` positions, keeping the first ``used``."""
+        if capacity > self.capacity:
+            old, self.arrays = self.arrays, {}
+            self.capacity = max(capacity, 2 * used)
+            for key, array in old.items():
+                self.array(key, array.shape[2:], array.dtype)[:, :used] = array[:, :used]
+
+
+class Recurrence:
+    """A step function that runs compiled if it can, and else as Python.
+
+    Args:
+        step: The function.
+        views: What may be recorded; each call chooses one.
+        name: What to call the step in messages.
+        tunable: Whether the settings will change. If so their floats and arrays are made inputs
+            of the compiled code, where it allows that.
+        watched: What else the step runs, besides the settings, that may have side effects.
+    """
+
+    def __init__(
+        self, step: Step, views: Sequence[View], name: str, tunable: bool, watched: Any = None
+    ) -> None:
+        self._watched = watched
+        self._step, self._views, self._name = step, views, name
+        self._kinds: tree.Leaves = _TUNABLE if tunable else ()
+        self._python = current_session().compile is False
+        self._program: Program | None = None
+        self._traced_for: tuple[Any, Any] = (None, None)
+        #: The keys and types of each view's values, once traced.
+        self.layouts: list[dict[Hashable, Type]] = [{} for _ in views]
+        #: How many steps every row had finished when the last call ended, in an error too.
+        self.finished = 0
+
+    def prepare(self, settings: Any, state: Any) -> Program | None:
+        """Return the program for these settings, tracing again only if their form has changed."""
+        while not self._python and (form := self._form(settings)) != self._traced_for[0]:
+            try:
+                self._program = self._trace(settings, state)
+                self._traced_for = form, settings  # the form holds ids, so keep their objects
+            except CompileError as error:
+                if not self._kinds:
+                    current_session().fall_back(self._name, error)
+                    self._python = True
+                self._kinds = ()
+        return None if self._python else self._program
+
+    def _form(self, settings: Any) -> Any:
+        if not self._kinds:
+            return id(settings)
+        return tree.skeleton(settings, _TUNABLE), [
+            np.shape(x) for x in tree.leaves(settings, _TUNABLE)
+        ]
+
+    def _trace(self, settings: Any, state: Any) -> Program:
+        kinds, first = self._kinds, row(state, 0)
+
+        def advance(state: Any, numbers: Any, control: Any, addresses: Any) -> Any:
+            steps, chosen, capacity, start, thin = control
+            current = tree.rebuild(settings, numbers, kinds)
+
+            def body(loop: tuple[Any, ...]) -> tuple[Any, ...]:
+                done, position, wait, state = loop
+                tally("steps")
+                state, extra = self._step(current, state, GENERATOR)
+                for i in range(len(self._views)):
+                    write = self._recorder(i, position, capacity, addresses)
+                    when((wait == 1) & (chosen == i), write, (state, extra))
+                return done + 1, position + (wait == 1), np.where(wait == 1, thin, wait - 1), state
+
+            init = (0, start // thin, thin - start % thin, state)
+            return while_loop(lambda loop: loop[0] < steps, body, init)[3]
+
+        args = first, tree.leaves(settings, kinds), (0,) * 5, np.zeros(_MAX_RECORDED, np.uint64)
+        traced = trace_checked(advance, args, (settings, self._watched))
+        return Program(traced, len(tree.leaves(first)), own_streams=True)
+
+    def _recorder(self, view: int, position: Any, capacity: Any, addresses: Tracer) -> Any:
+        def write(both: tuple[Any, Any]) -> tuple[Any, Any]:
+            values = {key: node_of(x) for key, x in self._views[view](*both).items()}
+            self.layouts[view] = {key: node.type for key, node in values.items()}
+            pairs = [n for i, node in enumerate(values.values()) for n in (addresses[i].node, node)]
+            bind_many(RECORD, [guard(), position.node, capacity.node, *pairs], None, [])
+            return both
+
+        return write
+
+    def __call__(
+        self,
+        settings: Any,
+        state: Any,
+        streams: np.ndarray,
+        steps: int,
+        view: int,
+        tape: Tape,
+        start: int = 0,
+        thin: int = 1,
+    ) -> tuple[Any, np.ndarray]:
+        """Take steps ``start`` to ``start + steps``, recording the last of every ``thin``.
+
+        Return the new state and streams. The old ones are left as they were.
+        """
+        self.finished = 0
+        program = self.prepare(settings, state)
+        if program is None:
+            return self._in_python(
+                settings, state, streams, range(start, start + steps), view, tape, thin
+            )
+        addresses = np.empty(_MAX_RECORDED, np.uint64)
+        for i, (key, (shape, kind)) in enumerate(self.layouts[view].items()):
+            addresses[i] = tape.array(key, shape, DTYPES[kind]).ctypes.data
+        control = steps, view, tape.capacity, start, thin
+        inputs = [*tree.leaves(state), *tree.leaves(settings, self._kinds), *control, addresses]
+        counts = current_session().counts
+        counts["steps"] = 0
+        try:
+            *outputs, streams = program(tape.rows, inputs, np.ascontiguousarray(streams[:, :4]))
+        except BaseException:
+            # Rows that lag are not known one by one, so assume that one row has all of the lag.
+            lag = tape.rows * steps - counts["steps"]
+            together = program.traced.calls_python and tape.rows <= MAX_CALLBACK_LANES
+            self.finished = max(steps - 1 - (lag // tape.rows if together else lag), 0)
+            raise
+        self.finished = steps
+        return tree.rebuild(program.traced.result, outputs), streams
+
+    def _in_python(
+        self,
+        settings: Any,
+        state: Any,
+        streams: np.ndarray,
+        steps: range,
+        view: int,
+        tape: Tape,
+        thin: int,
+    ) -> tuple[Any, np.ndarray]:
+        session = current_session()
+        session.engines.add("python")
+        states = [row(state, i) for i in range(tape.rows)]
+        generators = [_generator(words) for words in streams.tolist()]
+        for t in steps:
+            for i, rng in enumerate(generators):
+                session.poll()
+                states[i], extra = self._step(settings, states[i], rng)
+                if (t + 1) % thin == 0:
+                    for key, value in self._views[view](states[i], extra).items():
+                        value = np.asarray(value)
+                        tape.array(key, value.shape, value.dtype)[i, t // thin] = value
+            self.finished += 1
+        return stack_rows(states), np.array([_words(rng) for rng in generators], np.uint64)
+
+
+def _generator(words: list[int]) -> np.random.Generator:
+    a, b, c, d, spare, value = [*words, 0, 0][:6]
+    bits = np.random.PCG64(0)
+    state = {"state": a * _WORD + b, "inc": c * _WORD + d | 1}
+    bits.state = {"bit_generator": "PCG64", "state": state, "has_uint32": spare, "uinteger": value}
+    return np.random.Generator(bits)
+
+
+def _words(rng: np.random.Generator) -> list[int]:
+    full: Any = rng.bit_generator.state
+    halves = [half for name in ("state", "inc") for half in divmod(full["state"][name], _WORD)]
+    return [*halves, full["has_uint32"], full["uinteger"]]

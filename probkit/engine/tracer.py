@@ -1,0 +1,259 @@
+"""The stand-in for an array that records what NumPy code does to it."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable, Iterator
+from typing import Any, NoReturn
+
+import numpy as np
+
+from probkit.engine.branching import decide
+from probkit.engine.graph import DTYPES, Node, Shape
+from probkit.engine.trace import current, kind_of, refuse
+from probkit.engine.tree import Symbolic, is_traced
+
+#: The traced version of each supported function or ufunc, filled in by ``numpy_api``.
+HANDLERS: dict[Any, Callable[..., Any]] = {}
+
+
+def implements(*functions: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Return a decorator that makes a function the traced version of others."""
+
+    def decorate(handler: Callable[..., Any]) -> Callable[..., Any]:
+        HANDLERS.update(dict.fromkeys(functions, handler))
+        return handler
+
+    return decorate
+
+
+def operand(value: Any) -> Any:
+    """Return a value as a node, a Python number, or a NumPy array or scalar."""
+    if isinstance(value, Tracer):
+        return value.node
+    if isinstance(value, Node | float | int | np.generic) or type(value) is np.ndarray:
+        return value
+    if isinstance(value, list | tuple) and is_traced(value):
+        return HANDLERS[np.stack](value).node
+    if isinstance(value, np.ma.MaskedArray | np.matrix):
+        refuse(f"a {type(value).__name__} has arithmetic of its own. Use a plain array")
+    return np.asarray(value)
+
+
+def node_of(value: Any) -> Node:
+    """Return the node for a tracer, or for anything that NumPy would take as an array."""
+    value = operand(value)
+    return value if isinstance(value, Node) else current().constant(value, kind_of(value))
+
+
+def lift(value: Any) -> Tracer:
+    """Return any array-like value as a tracer."""
+    return value if isinstance(value, Tracer) else Tracer(node_of(value))
+
+
+def _binary(function: Any) -> tuple[Callable[[Tracer, Any], Any], ...]:
+    def forward(self: Tracer, other: Any) -> Any:
+        return HANDLERS[function](self, other)
+
+    def reflected(self: Tracer, other: Any) -> Any:
+        return HANDLERS[function](other, self)
+
+    def in_place(self: Tracer, other: Any) -> Any:
+        if not self.shape:
+            return forward(self, other)
+        self.assign(forward(self, other))
+        return self
+
+    return forward, reflected, in_place
+
+
+def _method(function: Any) -> Callable[..., Any]:
+    return lambda self, *args, **kwargs: _dispatch(function, (self, *args), kwargs)
+
+
+def _needs_value(what: str, advice: str) -> Callable[..., NoReturn]:
+    return lambda *args, **kwargs: refuse(f"{what} needs the value of a traced array. {advice}")
+
+
+def _dispatch(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    handler = HANDLERS.get(function)
+    if handler is None:
+        refuse(f"{function.__name__}() is not among the functions that compile")
+    try:
+        return handler(*args, **kwargs)
+    except TypeError as error:  # an option that the handler lacks; user code must not catch this
+        refuse(f"{function.__name__}() does not compile with these arguments ({error})")
+
+
+class Tracer(Symbolic):
+    """An array with a shape and a dtype, whose values are not known yet.
+
+    Like an ndarray it can be written to, and slices of it are views that share those writes.
+    """
+
+    __slots__ = ("_base", "_select", "_views", "node")
+    __pandas_priority__ = 5000  # a Series defers to us, where it would otherwise wrap us
+
+    def __init__(self, node: Node) -> None:
+        self.node = node
+        self._base: Tracer | None = None
+        self._select: Any = None
+        self._views: tuple[Any, ...] = ()
+
+    def shared(self, node: Node, select: Callable[[Any], Any]) -> Tracer:
+        """Return ``node`` as the view that ``select`` takes of this array, or of a plain one."""
+        view = Tracer(node)
+        if node.shape:
+            view._base, view._select = self, select
+            self._views = (view, self._views)
+        return view
+
+    def assign(self, value: Any) -> None:
+        """Overwrite all elements, here and in every array that shares them."""
+        value = HANDLERS[np.broadcast_to](value, self.shape).astype(self.dtype)
+        base = self._base
+        if base is None:
+            self._refresh(value.node)
+        else:
+            changed = base.flatten()
+            changed[self._select(np.arange(base.size).reshape(base.shape))] = value
+            base.assign(changed.reshape(base.shape))
+
+    def _refresh(self, node: Node) -> None:
+        self.node = node
+        chain = self._views
+        while chain:
+            view, chain = chain
+            view._refresh(view._select(Tracer(node)).node)
+
+    @property
+    def shape(self) -> Shape:
+        return self.node.shape
+
+    @property
+    def ndim(self) -> int:
+        return len(self.node.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.node.shape)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return DTYPES[self.node.kind]
+
+    @property
+    def T(self) -> Any:
+        return self.transpose()
+
+    @property
+    def real(self) -> Tracer:
+        return self
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("len() of unsized object")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter([self[i] for i in range(len(self))])
+
+    def __bool__(self) -> bool:
+        if self.size != 1:
+            raise ValueError("The truth value of an array with more than one element is ambiguous.")
+        return decide(self.reshape(()).astype(bool).node)
+
+    def __repr__(self) -> str:
+        current().scope.printed = True
+        return f"traced {self.dtype}{list(self.shape)}"
+
+    def __format__(self, spec: str) -> str:
+        return repr(self)
+
+    def __getattr__(self, name: str) -> Any:
+        if not name.startswith("_") and (hasattr(np.ndarray, name) or hasattr(np.float64, name)):
+            refuse(f"the array attribute .{name} does not compile")
+        raise AttributeError(name)
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *args: Any, **kwargs: Any) -> Any:
+        if method != "__call__":
+            return _dispatch(getattr(np.ufunc, method), (ufunc, *args), kwargs)
+        if ufunc not in HANDLERS:
+            return _dispatch(np.ufunc, (ufunc, *args), kwargs)
+        (out,) = kwargs.pop("out", (None,))
+        if out is None:
+            return _dispatch(ufunc, args, kwargs)
+        if not isinstance(out, Tracer):
+            refuse("a traced value is written into a plain array. Write a = a + b for a += b")
+        out.assign(_dispatch(ufunc, args, kwargs))
+        return out
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        return _dispatch(function, args, kwargs)
+
+    __array__ = _needs_value(
+        "np.array(), np.asarray() or indexing a plain array", "Use np.stack() or pk.take()"
+    )
+    __float__ = _needs_value("float(), or the math module,", "Use NumPy's functions")
+    __int__ = __index__ = _needs_value("int(), range() or indexing a list", "Use pk.take()")
+    __hash__ = _needs_value("A dict key, a set or a cache", "Remove the cache")
+
+    __add__, __radd__, __iadd__ = _binary(np.add)
+    __sub__, __rsub__, __isub__ = _binary(np.subtract)
+    __mul__, __rmul__, __imul__ = _binary(np.multiply)
+    __truediv__, __rtruediv__, __itruediv__ = _binary(np.divide)
+    __floordiv__, __rfloordiv__, __ifloordiv__ = _binary(np.floor_divide)
+    __mod__, __rmod__, __imod__ = _binary(np.remainder)
+    __pow__, __rpow__, __ipow__ = _binary(np.power)
+    __matmul__, __rmatmul__, __imatmul__ = _binary(np.matmul)
+    __and__, __rand__, __iand__ = _binary(np.bitwise_and)
+    __or__, __ror__, __ior__ = _binary(np.bitwise_or)
+    __xor__, __rxor__, __ixor__ = _binary(np.bitwise_xor)
+    __lshift__, __rlshift__, __ilshift__ = _binary(np.left_shift)
+    __rshift__, __rrshift__, __irshift__ = _binary(np.right_shift)
+    __lt__, __le__ = _binary(np.less)[0], _binary(np.less_equal)[0]
+    __gt__, __ge__ = _binary(np.greater)[0], _binary(np.greater_equal)[0]
+    __eq__, __ne__ = _binary(np.equal)[0], _binary(np.not_equal)[0]  # type: ignore[assignment]
+    __neg__, __pos__ = _method(np.negative), _method(np.positive)
+    __abs__, __invert__ = _method(np.absolute), _method(np.invert)
+    __round__ = round = _method(np.round)
+    __copy__ = copy = _method(np.copy)
+
+    def __getitem__(self, key: Any) -> Any:
+        return HANDLERS[operator.getitem](self, key)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self.assign(HANDLERS[operator.setitem](self, key, value))
+
+    all, any = _method(np.all), _method(np.any)
+    sum, prod, mean = _method(np.sum), _method(np.prod), _method(np.mean)
+    max, min, var, std = _method(np.max), _method(np.min), _method(np.var), _method(np.std)
+    argmax, argmin, argsort = _method(np.argmax), _method(np.argmin), _method(np.argsort)
+    cumsum, cumprod = _method(np.cumsum), _method(np.cumprod)
+    dot, clip, take, repeat = (
+        _method(np.dot),
+        _method(np.clip),
+        _method(np.take),
+        _method(np.repeat),
+    )
+    ravel, squeeze, swapaxes = _method(np.ravel), _method(np.squeeze), _method(np.swapaxes)
+    diagonal, trace, astype = _method(np.diagonal), _method(np.trace), _method(np.astype)
+
+    def reshape(self, *shape: Any) -> Any:
+        return HANDLERS[np.reshape](self, shape[0] if len(shape) == 1 else shape)
+
+    def transpose(self, *axes: Any) -> Any:
+        return HANDLERS[np.transpose](self, axes[0] if len(axes) == 1 else axes or None)
+
+    def flatten(self) -> Any:
+        return self.ravel().copy()
+
+    def fill(self, value: Any) -> None:
+        self.assign(value)
+
+    def item(self) -> Any:
+        return self.reshape(())
+
+    def tolist(self) -> Any:
+        return [row.tolist() for row in self] if self.shape else self
