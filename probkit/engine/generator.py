@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NoReturn
 
 import numpy as np
 
-from probkit.engine.control import check, scan, while_loop
+from probkit.engine import variates
+from probkit.engine.control import check, scan
 from probkit.engine.numpy_api.indexing import take_rows
 from probkit.engine.numpy_api.shapes import arange, as_shape, broadcast_to
 from probkit.engine.primitives.effects import RANDOM
@@ -34,29 +36,33 @@ def _invalid(name: str, rule: str) -> Callable[[Any], None]:
     return fail
 
 
-def non_negative(value: Any, name: str) -> Any:
-    """Return a parameter as an array, refusing a negative one as NumPy does."""
+def _within(value: Any, name: str, rule: str, test: Callable[[Any], Any]) -> Any:
+    """Return a parameter as an array, refusing one that is out of range as NumPy does."""
     value = lift(value) if is_traced(value) else np.asarray(value)
-    check(~np.any(value < 0), _invalid(name, "at least 0"), value)
+    check(np.all(test(value)), _invalid(name, rule), value)
     return value
+
+
+def non_negative(value: Any, name: str) -> Any:
+    """Return a parameter as an array, refusing a negative one. NaN passes, as in NumPy."""
+    return _within(value, name, "at least 0", lambda v: ~(v < 0))
+
+
+def _probability(p: Any, name: str = "p") -> Any:
+    return _within(p, name, "from 0 to 1", lambda v: (v >= 0) & (v <= 1))
 
 
 def each(draw: Callable[..., Any], size: Any, *parameters: Any) -> Any:
     """Apply a sampler of one number to each element, so that only that element's loop repeats."""
     shape = _shape(size, *parameters)
     if not shape:
-        return draw(*map(lift, parameters))
+        return draw(*parameters)
     columns = tuple(broadcast_to(p, shape).ravel() if np.ndim(p) else None for p in parameters)
 
     def body(_: None, row: tuple[Any, ...]) -> tuple[None, Any]:
-        return None, draw(*(lift(p) if x is None else x for p, x in zip(parameters, row)))
+        return None, draw(*(p if x is None else x for p, x in zip(parameters, row)))
 
     return scan(body, None, columns, math.prod(shape))[1].reshape(shape)
-
-
-def until_accepted(attempt: Callable[[], tuple[Any, Any]]) -> Any:
-    """Repeat an attempt, which returns a candidate and whether to reject it."""
-    return while_loop(lambda last: last[1], lambda _: attempt(), (0.0, True))[0]
 
 
 class TracedGenerator:
@@ -113,23 +119,9 @@ class TracedGenerator:
         return self.standard_normal(size) / self.standard_normal(size)
 
     def standard_gamma(self, shape: Any, size: Any = None) -> Any:
-        """Marsaglia and Tsang, "A simple method for generating gamma variables" (2000)."""
         shape = non_negative(shape, "shape")
-
-        def at_least_one(a: Any) -> Any:
-            d = a - 1 / 3
-            c = 1 / np.sqrt(9 * d)
-
-            def attempt() -> tuple[Any, Any]:
-                z = self.standard_normal()
-                v = (1 + c * z) ** 3
-                margin = 0.5 * z * z + d * (1 - v + np.log(v)) + self.standard_exponential()
-                return d * v, (v <= 0) | (margin <= 0)
-
-            return until_accepted(attempt)
-
         small = shape < 1
-        x = each(at_least_one, size, shape + small)
+        x = each(partial(variates.gamma, self), size, shape + small)
         if is_traced(small) or small.any():
             x = x * np.where(small, np.exp(-self.standard_exponential(x.shape) / shape), 1.0)
         return x
@@ -160,6 +152,49 @@ class TracedGenerator:
     def multivariate_normal(self, mean: Any, cov: Any, size: Any = None) -> Any:
         factor = np.linalg.cholesky(lift(cov) if is_traced(cov) else cov)
         return self.standard_normal((*_shape(size), len(factor))) @ factor.T + mean
+
+    def f(self, dfnum: Any, dfden: Any, size: Any = None) -> Any:
+        shape = _shape(size, dfnum, dfden)
+        return (self.chisquare(dfnum, shape) / dfnum) / (self.chisquare(dfden, shape) / dfden)
+
+    def vonmises(self, mu: Any, kappa: Any, size: Any = None) -> Any:
+        return each(partial(variates.vonmises, self), size, mu, non_negative(kappa, "kappa"))
+
+    def poisson(self, lam: Any = 1.0, size: Any = None) -> Any:
+        lam = _within(lam, "lam", "from 0 to 9e18", lambda v: (v >= 0) & (v <= 9e18))
+        return each(partial(variates.poisson, self), size, lam * 1.0).astype(int)
+
+    def binomial(self, n: Any, p: Any, size: Any = None) -> Any:
+        n, p = non_negative(n, "n") * 1.0, _probability(p) * 1.0
+        return each(partial(variates.binomial, self), size, np.floor(n), p).astype(int)
+
+    def negative_binomial(self, n: Any, p: Any, size: Any = None) -> Any:
+        p = _probability(p)
+        return self.poisson(self.gamma(n, (1 - p) / p, size))
+
+    def geometric(self, p: Any, size: Any = None) -> Any:
+        p = _within(p, "p", "above 0 and at most 1", lambda v: (v > 0) & (v <= 1))
+        with np.errstate(divide="ignore"):
+            failures = _draw("exponential", size, p) / -np.log1p(-p)
+        return np.minimum(failures, 9e18).astype(int) + 1
+
+    def multinomial(self, n: Any, pvals: Any, size: Any = None) -> Any:
+        """Each count is binomial given those before it. The last takes what remains."""
+        pvals = _probability(pvals, "pvals")
+        shape = _shape(size, n, pvals[..., 0])
+        before = np.cumsum(pvals, -1) - pvals
+        check(np.all(before <= 1 + 1e-12), _invalid("the sum of pvals", "at most 1"), pvals)
+        shares = np.where(pvals > 0, pvals / np.maximum(1 - before, pvals + (pvals == 0)), 0.0)
+        last = np.arange(pvals.shape[-1]) == pvals.shape[-1] - 1
+
+        def take_share(left: Any, share: Any) -> tuple[Any, Any]:
+            count = self.binomial(left, share, shape)
+            return left - count, count
+
+        rows = np.moveaxis(np.where(last, 1.0, shares), -1, 0)
+        return np.moveaxis(
+            scan(take_share, broadcast_to(lift(n).astype(int), shape), rows)[1], 0, -1
+        )
 
     def integers(self, low: Any, high: Any = None, size: Any = None, endpoint: bool = False) -> Any:
         low, high = (0, low) if high is None else (low, high)
