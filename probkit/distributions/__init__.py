@@ -2,6 +2,8 @@
 
 from probkit.distributions.bounded import Beta, LogUniform, Triangular, Uniform, VonMises
 from probkit.distributions.counts import Categorical, DiscreteUniform, Multinomial, Poisson
+from probkit.distributions.conditionals import Conditionals
+from probkit.distributions.density import Density
 from probkit.distributions.family import Family
 from probkit.distributions.lifetimes import Exponential, Pareto, Weibull
 from probkit.distributions.location_scale import (
@@ -44,6 +46,8 @@ __all__ = [
     "DiscreteUniform",
     "Exponential",
     "Family",
+    "Conditionals",
+    "Density",
     "Flat",
     "Gamma",
     "Geometric",

@@ -8,6 +8,7 @@ The engine knows nothing of sampling. ``tracer`` and ``numpy_api`` record code a
 from typing import Any, TypeAlias
 
 from probkit.engine import tree
+from probkit.engine.algebra import condense
 from probkit.engine.control import (
     check,
     only_if,
@@ -18,7 +19,15 @@ from probkit.engine.control import (
     while_loop,
     with_partials,
 )
-from probkit.engine.function import Function, agree, row, stack_rows, value_and_grad
+from probkit.engine.function import (
+    Function,
+    agree,
+    missing_gradient,
+    row,
+    rows_of,
+    stack_rows,
+    value_and_grad,
+)
 from probkit.engine.numpy_api.indexing import take_rows
 from probkit.engine.numpy_api.indexing import take
 from probkit.engine.numpy_api.linalg import solve_lower
@@ -27,6 +36,7 @@ from probkit.engine.recurrence import Recurrence, Tape
 from probkit.engine.session import Session, Stopped, current_session
 from probkit.engine.trace import tracing
 from probkit.engine.tree import is_traced
+from probkit.engine.twins import traceable
 from probkit.engine.vmap import vmap
 
 #: A NumPy array or number, or its traced stand-in.
@@ -44,11 +54,14 @@ __all__ = [
     "Tape",
     "agree",
     "check",
+    "condense",
     "current_session",
     "is_traced",
     "logsumexp",
+    "missing_gradient",
     "only_if",
     "row",
+    "rows_of",
     "scan",
     "select",
     "solve_lower",
@@ -56,6 +69,7 @@ __all__ = [
     "take_rows",
     "take",
     "tally",
+    "traceable",
     "tracing",
     "tree",
     "value_and_grad",

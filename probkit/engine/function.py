@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from probkit.engine import tree
 from probkit.engine.control import nodes_of, with_nodes
 from probkit.engine.errors import ArgumentError, CompileError
 from probkit.engine.generator import GENERATOR, is_generator
-from probkit.engine.gradient import traced_value_and_grad
+from probkit.engine.gradient import pullback, traced_value_and_grad
 from probkit.engine.primitives.arithmetic import guard
 from probkit.engine.primitives.effects import CALLBACK
 from probkit.engine.primitives.results import bind_many
@@ -53,6 +53,13 @@ def agree(compiled: Any, plain: Any) -> bool:
 def row(batch: Any, i: int) -> Any:
     """Return a copy of one row of each leaf."""
     return tree.map_leaves(lambda leaf: leaf[i].copy(), batch)
+
+
+def rows_of(batch: Any) -> Iterable[Any]:
+    """Return the rows of a tree of arrays, as views."""
+    if isinstance(batch, np.ndarray):
+        return batch
+    return (tree.rebuild(batch, leaves) for leaves in zip(*tree.leaves(batch)))
 
 
 def stack_rows(rows: Sequence[Any]) -> Any:
@@ -161,21 +168,38 @@ class Function:
             outputs = self._programs[traced](count, tree.leaves(args), *key)
             result = tree.rebuild(traced.result, outputs)
             unchecked = first_use and count and rng is None and not traced.graph.pinned
-            if not unchecked or self.confirm(row(result, 0), *row(mapped, 0), *fixed):
+            if not unchecked or self.confirm(
+                row(result, 0), self.function(*row(mapped, 0), *fixed)
+            ):
                 return result
         current_session().engines.add("python")
         if not fixed:
             return self._python_rows(count, args)
         return Function(lambda *own: self.function(*own, *fixed))._python_rows(count, mapped)
 
-    def confirm(self, compiled: Any, *args: Any) -> bool:
+    def confirm(self, compiled: Any, plain: Any) -> bool:
         """Compare a compiled result with Python's. If they differ, run as Python from now on."""
         with np.errstate(all="ignore"):
-            plain = self.function(*args)
             if agree(compiled, plain):
                 return True
         self.reject(CompileError(f"compiled it gave {compiled}, where Python gives {plain}"))
         return False
+
+    def forget(self) -> None:
+        """Trace again when next needed, because something that it calls has been rejected."""
+        self._traces.clear()
+
+
+def missing_gradient(function: Function, *args: Any) -> str | None:
+    """Say why a scalar function cannot be differentiated in its arguments, if it cannot."""
+    traced = function.traced(*args)
+    if traced is None:
+        return f"it does not compile ({function._refusal})"
+    try:
+        pullback(traced.graph, (0,), tuple(range(len(tree.leaves(args)))))
+    except CompileError as error:
+        return str(error)
+    return None
 
 
 def value_and_grad(function: Callable[[Any], Any]) -> Callable[[Any], tuple[Any, Any]]:

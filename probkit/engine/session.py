@@ -39,6 +39,7 @@ class Session:
         compile: None to compile what can be, True to raise where not, False for plain Python.
         threads: How many threads compiled code may use; by default one for each core.
         processor: What to generate code for; by default this machine.
+        executor: Where to evaluate a density that runs as Python; by default the calling thread.
     """
 
     def __init__(
@@ -46,8 +47,10 @@ class Session:
         compile: bool | None = None,
         threads: int | None = None,
         processor: Processor | None = None,
+        executor: Any = None,
     ) -> None:
         self.compile = compile
+        self.executor = executor
         self.threads = threads or _available_cores()
         self.processor = processor or Processor.host()
         #: What :func:`tally` has counted.
@@ -100,7 +103,7 @@ class Session:
             self.reasons[what] = str(error)
             logger.info("Running %s as Python: %s.", what, error)
 
-    def spread(self, jobs: Sequence[Callable[[], Any]]) -> None:
+    def spread(self, jobs: Sequence[Callable[[], Any]]) -> list[Any]:
         """Run jobs on worker threads. This thread only waits, so Ctrl-C reaches it at once."""
         if self._pool is None:
             self._pool = ThreadPoolExecutor(self.threads, "probkit")
@@ -108,11 +111,12 @@ class Session:
         try:
             for job in jobs:
                 futures.append(self._pool.submit(job))
-            for future in futures:
-                future.result()
+            return [future.result() for future in futures]
         except BaseException:
             self.stop()
-            self._pool.shutdown()  # the jobs write to memory that the caller is about to free
+            self._pool.shutdown(
+                cancel_futures=True
+            )  # the jobs write to memory that the caller is about to free
             self._pool = None
             raise
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import sys
 import sysconfig
+import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -251,3 +252,9 @@ def kind_of(value: Any) -> str:
     if value.dtype.kind not in _KINDS:
         refuse(f"values of type {value.dtype} cannot be compiled")
     return "u" if value.dtype == np.uint64 else _KINDS[value.dtype.kind]
+
+
+def user_stacklevel() -> int:
+    """Return the ``stacklevel`` at which the caller's warning names a line outside the package."""
+    frames = enumerate(traceback.walk_stack(sys._getframe(1)), 1)
+    return next((i for i, (f, _) in frames if not f.f_code.co_filename.startswith(_PACKAGE)), 1)

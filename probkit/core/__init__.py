@@ -1,0 +1,1 @@
+"""The base classes that every algorithm and distribution extends, and what they share."""

@@ -1,0 +1,221 @@
+"""A distribution made ready for one run: traced once, checked, and with arrays for points."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from probkit import engine
+from probkit.core.distribution import Distribution
+from probkit.core.errors import ArgumentError, ArgumentTypeError, SamplingError
+from probkit.core.support import Packed, Point, Support, Variables
+from probkit.engine import Array, Function, Rng, traceable
+
+
+def as_log_density(value: Any) -> Array:
+    """Return what a log-density function returned as one float, or say what is wrong with it."""
+    if isinstance(value, float):
+        return value
+    array = value if engine.is_traced(value) and hasattr(value, "dtype") else np.asarray(value)
+    if array.dtype.kind not in "fiu":
+        hint = " Does a path lack a return?" if value is None else ""
+        raise ArgumentTypeError(f"A log-density must return a real number, not {value!r}.{hint}")
+    if array.size != 1:
+        raise ArgumentError(
+            f"A log-density must return one number, a scalar, not an array of shape {array.shape}. "
+            "Sum its terms."
+        )
+    return array.reshape(()).astype(float)[()]
+
+
+class Prepared(Distribution):
+    """What a sampler is handed in place of the user's distribution.
+
+    Its methods compile, or run as Python if they cannot, and keep the data that they first saw.
+    ``log_prob`` is one number, is ``-inf`` outside the support and for NaN, and refuses ``+inf``.
+    Other attributes are the source's.
+
+    Args:
+        source: The user's distribution.
+        flat: Whether points are flat vectors. They always are if the variables have names.
+        layout: The variables' order, if it must match another distribution's.
+        role: What to call it in messages. Only a "target" has its evaluations counted.
+    """
+
+    def __init__(
+        self,
+        source: Distribution,
+        flat: bool = False,
+        layout: Support | None = None,
+        role: str = "target",
+    ) -> None:
+        self.source, self.role = source, role
+        self.layout = layout = layout or source.support
+        self._flat = flat or isinstance(layout, Variables)
+        self.support = Packed(layout) if self._flat else layout
+        #: The source's own log-density, of a point as the source sees it.
+        self.density = Function(
+            self._density, f"the {role}'s log-density", 0.0, self._density_rows, engine.condense
+        )
+        self._derives = source.provides("derived")
+        self._derived = Function(source.derived, f"the {role}'s derived values")
+        self._record = Function(self.record, f"the {role}'s derived values")
+        methods = {
+            "log_prob": (self._log_prob, self._log_prob_rows),
+            "sample": (self._sample, self._sample_rows),
+            "quantile": (self._quantile, self._batched(source.quantile)),
+            "cdf": (self._cdf, self._batched(source.cdf)),
+        }
+        for name, (method, batch) in methods.items():
+            vars(self)[name] = Function(method, f"the {role}'s {name}", batch=batch)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name == "source":
+            raise AttributeError(name)
+        return getattr(self.source, name)
+
+    def provides(self, capability: str) -> bool:
+        return self.source.provides(capability)
+
+    def conditional(self, block: Any, x: Array) -> Distribution:
+        return traceable(self.source.conditional)(block, self.point(x))
+
+    def start(self, rng: Rng) -> Array | None:
+        x = self.source.start(rng)
+        return None if x is None else self._array(x)
+
+    def point(self, x: Array) -> Point:
+        """Return a private copy of ``x``, as the source sees points."""
+        return self.layout.unpack(x.copy()) if self._flat else np.copy(x)[()]
+
+    def record(self, x: Array) -> dict[str, Array]:
+        """Return the variables and derived values of a point, by name."""
+        values = self.support.named(x)
+        return {**values, **self._derived(self.point(x))} if self._derives else values
+
+    def record_rows(self, xs: Array) -> dict[str, Array]:
+        """Like :meth:`record`, for an array of points."""
+        return engine.vmap(self._record)(xs) if self._flat or self._derives else {"x": xs}  # type: ignore[no-any-return]
+
+    def try_out(self, x: Array) -> None:
+        """Run the user's code once as Python, so that its faults show as themselves; then trace."""
+        point = self.point(x)
+        if self.provides("log_prob"):
+            if self.support.contains(x):
+                self.density(self.point(x))
+            self.density.traced(point)
+        if self._derives and self.support.contains(x):
+            self._derived.result = self.source.derived(self.point(x))
+            self._derived.traced(point)
+
+    def missing_gradient(self, x: Array) -> str | None:
+        """Say why the log-density has no gradient, if it has none."""
+        if self.support.discrete:
+            return "it has discrete variables"
+        with engine.current_session().compiling():
+            return engine.missing_gradient(self.density, self.point(x))
+
+    def require_gradient(self, x: Array, sampler: str) -> None:
+        """Refuse a sampler that needs a gradient, unless there is one."""
+        if reason := self.missing_gradient(x):
+            raise ArgumentError(
+                f"{sampler} needs the gradient of the log-density, but {reason}. Leave the sampler "
+                "out to get one that needs none, or give Density a grad."
+            )
+
+    def confirm(self, xs: Array, log_probs: Array) -> bool:
+        """Say whether Python agrees with compiled log-densities. If not, use Python from now on."""
+        for x, value in zip(xs, log_probs):
+            point = self.point(x)
+            if self.support.contains(x) and self.density.traced(point) is not None:
+                plain = self.density(point)
+                if not self.density.confirm(value, -np.inf if np.isnan(plain) else plain):
+                    for method in vars(self).values():
+                        if isinstance(method, Function):
+                            method.forget()
+                    return False
+        return True
+
+    def _array(self, point: Point) -> Array:
+        if not isinstance(self.layout, Variables) and np.size(point) != self.layout.size:
+            raise ArgumentError(
+                f"{type(self.source).__name__} gave a point of shape {np.shape(point)}, but its "
+                f"support has shape {self.layout.shape}. Set its support attribute."
+            )
+        return self.layout.pack(point) if self._flat else np.reshape(point, self.shape)[()]
+
+    def _density(self, point: Point) -> Array:
+        value = traceable(self.source.log_prob)(point)
+        return as_log_density(np.sum(value) if self.source.elementwise else value)
+
+    def _density_rows(self, count: int, points: Point) -> Array:
+        if self.source.vectorized:
+            return np.reshape(self.source.log_prob(points), (count, -1)).sum(axis=1)
+        session, values = engine.current_session(), np.empty(count)
+        for i, point in enumerate(engine.rows_of(points)):
+            session.poll()
+            values[i] = self._density(point)
+        return values
+
+    def _log_prob(self, x: Array) -> Array:
+        x = x if engine.is_traced(x) else np.asarray(x)
+        inside = self.support.contains(x)
+        return self._settle(x, engine.only_if(inside, lambda: self.density(self.point(x)), -np.inf))
+
+    def _log_prob_rows(self, count: int, xs: Array) -> Array:
+        inside, points = engine.vmap(self._classify)(xs)
+        values = np.full(count, -np.inf)
+        if inside.any():
+            chosen = engine.tree.map_leaves(lambda leaf: leaf[inside], points)
+            values[inside] = self._density_rows(int(inside.sum()), chosen)
+        engine.current_session().counts[f"{self.role} evaluations"] += count - 1
+        return self._settle(xs[np.argmax(values == np.inf)], values)
+
+    @functools.cached_property
+    def _classify(self) -> Function:
+        return Function(lambda x: (self.support.contains(x), self.point(x)), "the support")
+
+    def _settle(self, x: Array, value: Array) -> Array:
+        engine.tally(f"{self.role} evaluations")
+        engine.tally(f"{self.role} NaN", np.isnan(value))
+        engine.check(np.all(value != np.inf), self._refuse_infinity, x)
+        return engine.with_partials(np.where(np.isnan(value), -np.inf, value)[()], (value, 1.0))
+
+    def _refuse_infinity(self, x: Array) -> None:
+        raise SamplingError(
+            f"The {self.role}'s log-density is +inf at {describe(self.support, x)}. A chain could "
+            "never leave such a point. Start elsewhere, or return -inf there."
+        )
+
+    def _sample(self, rng: Rng, size: Any = None) -> Array:
+        if size is None:
+            return self._array(traceable(self.source.sample)(rng))
+        lengths = tuple(np.atleast_1d(size))
+        draws = engine.vmap(self.sample, int(np.prod(lengths)))(rng)
+        return draws.reshape(*lengths, *self.shape)
+
+    def _sample_rows(self, count: int, rng: Rng) -> Array:
+        if not self._flat and "size" in inspect.signature(self.source.sample).parameters:
+            draws = np.asarray(self.source.sample(rng, size=count))
+            if draws.shape == (count, *self.shape):
+                return draws
+        return np.array([self._sample(rng) for _ in range(count)])
+
+    def _quantile(self, u: Array) -> Array:
+        return self._array(traceable(self.source.quantile)(np.reshape(u, self.layout.shape)[()]))
+
+    def _cdf(self, x: Array) -> Array:
+        return self._array(traceable(self.source.cdf)(self.point(x)))
+
+    def _batched(self, method: Callable[[Array], Array]) -> Callable[..., Array] | None:
+        if self._flat or not self.source.vectorized:
+            return None
+        return lambda count, xs: np.asarray(method(xs.copy()))
+
+
+def describe(support: Support, x: Array) -> str:
+    """Write a point out for a message."""
+    with np.printoptions(threshold=12, precision=6):
+        return ", ".join(f"{name} = {np.asarray(v)}" for name, v in support.named(x).items())

@@ -1,0 +1,1 @@
+"""The one driver: chains, seeds, warm-up, stopping, storage, diagnostics and the result."""

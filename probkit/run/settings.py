@@ -1,0 +1,132 @@
+"""The keywords of a run, checked."""
+
+import difflib
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import attrs
+import numpy as np
+
+from probkit.core.arguments import as_count, as_floats
+from probkit.core.errors import ArgumentError, ArgumentTypeError
+from probkit.core.options import Options
+from probkit.run.convergence import Converged
+
+
+def _points(points: Any) -> tuple[Any, ...]:
+    if isinstance(points, Mapping):
+        columns = {name: np.asarray(values) for name, values in points.items()}
+        if len({column.shape[:1] for column in columns.values()} - {()}) != 1 or not all(
+            column.ndim for column in columns.values()
+        ):
+            raise ArgumentError("PerChain needs, for each variable, one value for each chain.")
+        points = [dict(zip(columns, row)) for row in zip(*columns.values())]
+    if not isinstance(points, list | tuple):
+        points = np.asarray(points)
+        points = list(points) if points.ndim else []
+    if not points:
+        raise ArgumentError("PerChain needs a sequence of points, one for each chain.")
+    return tuple(points)
+
+
+@attrs.frozen(eq=False)
+class PerChain:
+    """A starting point for each chain, which also sets their number.
+
+    ``points`` is a sequence of points, or a dict with a sequence of values for each variable.
+    """
+
+    points: tuple[Any, ...] = attrs.field(converter=_points)
+
+
+def _count(name: str, least: int = 1, optional: bool = True) -> Callable[[Any], Any]:
+    return lambda value: None if value is None and optional else as_count(value, name, least)
+
+
+def _switch(name: str) -> Callable[[Any], bool | None]:
+    def convert(value: Any) -> bool | None:
+        if value is not None and not isinstance(value, bool | np.bool_):
+            raise ArgumentTypeError(f"{name} must be True, False or None, not {value!r}.")
+        return None if value is None else bool(value)
+
+    return convert
+
+
+def _seed(seed: Any) -> np.random.SeedSequence:
+    if isinstance(seed, np.random.Generator):
+        seed = int.from_bytes(seed.bytes(16))
+    if isinstance(seed, np.random.SeedSequence):
+        return seed
+    return np.random.SeedSequence(None if seed is None else as_count(seed, "seed", least=0))
+
+
+def _names(keep: Any) -> tuple[str, ...] | None:
+    names = None if keep is None else (keep,) if isinstance(keep, str) else tuple(keep)
+    if names == ():
+        raise ArgumentError("keep must name at least one variable.")
+    return names
+
+
+def _seconds(timeout: Any) -> float | None:
+    if timeout is not None and not (as_floats(timeout, "timeout").shape == () and timeout >= 0):
+        raise ArgumentError(f"timeout must be a number of seconds, not {timeout!r}.")
+    return None if timeout is None or timeout == np.inf else float(timeout)
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Settings:
+    """:class:`Options` with defaults filled in."""
+
+    draws: int = attrs.field(default=1000, converter=_count("draws", optional=False))
+    chains: int | None = attrs.field(default=None, converter=_count("chains"))
+    warmup: int | None = attrs.field(default=None, converter=_count("warmup", least=0))
+    thin: int = attrs.field(default=1, converter=_count("thin", optional=False))
+    init: Any = None
+    args: Any = ()
+    seed: np.random.SeedSequence = attrs.field(default=None, converter=_seed)
+    keep: tuple[str, ...] | None = attrs.field(default=None, converter=_names)
+    threads: int | None = attrs.field(default=None, converter=_count("threads"))
+    executor: Any = None
+    compile: bool | None = attrs.field(default=None, converter=_switch("compile"))
+    progress: bool | None = attrs.field(default=None, converter=_switch("progress"))
+    callback: Callable[[Any], Any] | None = None
+    until: Converged | None = None
+    timeout: float | None = attrs.field(default=None, converter=_seconds)
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> "Settings":
+        known = Options.__annotations__
+        for name in options.keys() - known.keys():
+            near = difflib.get_close_matches(name, known, n=1)
+            hint = f"Did you mean {near[0]!r}?" if near else f"They are: {', '.join(known)}."
+            raise ArgumentTypeError(f"{name!r} is not one of sample's keywords. {hint}")
+        return cls(**options)
+
+    def __attrs_post_init__(self) -> None:
+        if not (self.callback is None or callable(self.callback)):
+            raise ArgumentTypeError(f"callback must be a function, not {self.callback!r}.")
+        if not (self.until is None or isinstance(self.until, Converged)):
+            raise ArgumentTypeError(f"until must be a Converged, not {self.until!r}.")
+        if isinstance(self.init, PerChain):
+            count = len(self.init.points)
+            if self.chains not in (None, count):
+                raise ArgumentError(f"init has {count} points, but chains is {self.chains}.")
+            object.__setattr__(self, "chains", count)
+
+    @property
+    def first_point(self) -> Any:
+        """The start of the first chain, as the user gave it."""
+        return self.init.points[0] if isinstance(self.init, PerChain) else self.init
+
+    @property
+    def seed_text(self) -> str:
+        """The seed in writing. Unless it was spawned, ``int`` of this repeats the run."""
+        return "/".join(map(str, (self.seed.entropy, *self.seed.spawn_key)))
+
+    def entropy(self, purpose: str, *numbers: int) -> np.random.SeedSequence:
+        """Return the seed of one part of the run, independent of all other parts."""
+        key = (*self.seed.spawn_key, int.from_bytes(purpose.encode()), *numbers)
+        return np.random.SeedSequence(self.seed.entropy, spawn_key=key)
+
+    def rng(self, purpose: str, *numbers: int) -> np.random.Generator:
+        return np.random.default_rng(self.entropy(purpose, *numbers))

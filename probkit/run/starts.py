@@ -1,0 +1,123 @@
+"""Where Markov chains begin."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from probkit.core.errors import ArgumentError, SamplingError
+from probkit.core.kernel import State
+from probkit.core.prepared import Prepared, describe
+from probkit.engine import Array, Rng
+from probkit.run.settings import PerChain, Settings
+
+_ATTEMPTS = 100
+#: A start on a bound is moved inside, to this distance from zero in unconstrained units.
+_EDGE = 5.0
+#: A scattered start may lose this much log-density to the best one before it is drawn again.
+_LOSS = 50.0
+
+
+class Starts:
+    """Starting points for chains, in the space that their kernel works in."""
+
+    def __init__(self, target: Prepared, settings: Settings, chains: int, free: bool) -> None:
+        self._target, self._chains, self._free = target, chains, free
+        self._rng: Rng = settings.rng("start")
+        init = settings.init
+        self._one_given = init is not None and not isinstance(init, PerChain)
+        self._given = None
+        if init is not None:
+            points = [init] if self._one_given else init.points
+            self._given = [target.support.convert(point, "init") for point in points]
+        #: A point of the target, to try its code on.
+        self.example = self._random(0) if self._given is None else self._given[0]
+
+    def find(self, init: Callable[[Array], State], scatter: bool) -> State:
+        """Return the first state of every chain, given the kernel's ``init`` for many points."""
+        if self._given is None:
+            state = self._search(init, self._random_positions, np.inf)
+            if not _usable(state).all():
+                raise SamplingError(
+                    f"The log-density or its gradient is not finite at any of {_ATTEMPTS} random "
+                    f"starts, such as {describe(self._target.support, self.example)}. Give init, "
+                    "or declare the variables' supports."
+                )
+            return state
+        positions = np.array([self._position(x) for x in self._given])
+        positions = np.resize(positions, (self._chains, positions.shape[1]))
+        if not (scatter and self._one_given):
+            return init(positions)
+        support = self._target.support
+        sizes = [p.free_size if self._free else p.size for p in support.variables.values()]
+        moves = np.repeat([not p.discrete for p in support.variables.values()], sizes)
+        radius = 0.05 * np.where(positions[0] == 0, 1.0, abs(positions[0])) * moves
+
+        def scattered(attempt: int) -> Array:
+            noise = self._rng.standard_normal(positions.shape) * (attempt < _ATTEMPTS - 1)
+            return positions + radius * 0.7**attempt * noise
+
+        return self._search(init, scattered, _LOSS + positions.shape[1])
+
+    def _search(
+        self, init: Callable[[Array], State], draw: Callable[[int], Array], loss: float
+    ) -> State:
+        state = init(draw(0))
+        for attempt in range(1, _ATTEMPTS):
+            usable = _usable(state)
+            bad = ~usable | (state.log_prob < state.log_prob.max() - loss)
+            if not bad.any():
+                break
+            positions = np.where(bad[:, None], draw(attempt), state.x)
+            if attempt > _ATTEMPTS // 2 and usable.any():  # luck is rare, so share it
+                positions[~usable] = np.resize(state.x[usable], positions[~usable].shape)
+            state = init(positions)
+        return state
+
+    def _random_positions(self, attempt: int) -> Array:
+        first = self._target.start(self._rng) if attempt % 2 == 0 else None
+        if first is None and self._free and not self._target.support.discrete:
+            return self._box(attempt, self._chains)
+        return np.array([self._position(self._random(attempt)) for _ in range(self._chains)])
+
+    def _box(self, attempt: int, count: int) -> Array:
+        radius = 2.0 if attempt < 10 else 2.0 * 10 ** self._rng.uniform(-2, 1.5, (count, 1))
+        return self._rng.uniform(-1, 1, (count, self._target.support.free_size)) * radius
+
+    def _random(self, attempt: int) -> Array:
+        target, support = self._target, self._target.support
+        x = target.start(self._rng) if attempt % 2 == 0 or not target.provides("log_prob") else None
+        if x is not None:
+            return x
+        u = self._box(attempt, 1)[0]
+        if support.discrete:
+            parts = support.variables.values()
+            ends = [
+                np.concatenate(
+                    [
+                        np.resize(p.bounds[side] if p.discrete else np.nan, p.free_size)
+                        for p in parts
+                    ]
+                )
+                for side in (0, 1)
+            ]
+            low = np.where(np.isfinite(ends[0]), ends[0], np.minimum(ends[1] - 4, -2))
+            high = np.where(np.isfinite(ends[1]), ends[1], low + 4 + attempt)
+            u = np.where(
+                np.isnan(low), u, np.floor(low + (high + 1 - low) * self._rng.random(len(u)))
+            )
+        return support.constrain(u)[0]
+
+    def _position(self, x: Array) -> Array:
+        support = self._target.support
+        if not self._free:
+            return x
+        if not support.contains(x):
+            raise ArgumentError(
+                f"The start {describe(support, x)} is outside the target's support."
+            )
+        return np.nan_to_num(support.unconstrain(x), nan=0.0, posinf=_EDGE, neginf=-_EDGE)
+
+
+def _usable(state: State) -> Array:
+    finite = np.isfinite(state.log_prob)
+    return finite if state.grad is None else finite & np.isfinite(state.grad).all(axis=1)

@@ -1,0 +1,62 @@
+"""The blocks of a flat vector for which a target knows exact conditionals."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from probkit import engine
+from probkit.core.distribution import Distribution
+from probkit.core.errors import ArgumentError
+from probkit.core.support import Variables, packed
+from probkit.distributions.convert import as_distribution
+from probkit.engine import Array, Rng
+
+#: More coordinates than this are visited by a loop, with a traced index, and not one by one.
+_FEW = 8
+
+
+class Blocks:
+    """Each named variable is a block. Where there are no names, each coordinate is."""
+
+    def __init__(self, target: Distribution) -> None:
+        self.target = target
+        support = packed(target.support)
+        named = isinstance(support.layout, Variables)
+        self.slices: dict[Any, slice] = (
+            support.slices if named else {i: slice(i, i + 1) for i in range(support.size)}  # type: ignore[assignment]
+        )
+        self.keys = list(self.slices)
+        #: Whether the blocks are so many that only a loop over them is quick to compile.
+        self.many = not named and support.size > _FEW
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def conditional(self, i: Array, x: Array) -> Distribution:
+        """Return the distribution of block number ``i``."""
+        key = i if engine.is_traced(i) else self.keys[i]
+        return as_distribution(self.target.conditional(key, x), "A conditional")
+
+    def get(self, i: int, x: Array) -> Array:
+        return x[self.slices[self.keys[i]]]
+
+    def put(self, i: Array, x: Array, value: Array) -> Array:
+        """Return ``x`` with another value for block number ``i``."""
+        if self.many:
+            return np.where(np.arange(len(self)) == i, value, x)
+        if np.size(value) != np.size(self.get(i, x)):
+            raise ArgumentError(
+                f"The conditional of {self.keys[i]!r} drew shape {np.shape(value)}, but that block "
+                f"has {np.size(self.get(i, x))} elements."
+            )
+        parts = [np.ravel(value) if j == i else self.get(j, x) for j in range(len(self))]
+        return np.concatenate(parts) * 1.0
+
+    def redraw(self, i: Array, x: Array, rng: Rng) -> Array:
+        """Return ``x`` with a new draw of block number ``i``, which may differ between chains."""
+        if self.many or not engine.is_traced(i):
+            return self.put(i, x, self.conditional(i, x).sample(rng))
+        for j in range(len(self)):
+            x = engine.when(i == j, functools.partial(self.redraw, j, rng=rng), x)
+        return x
