@@ -1,8 +1,8 @@
 """Families of distributions, the supports that they live on, and the SciPy adapter."""
 
 from probkit.distributions.bounded import Beta, LogUniform, Triangular, Uniform, VonMises
-from probkit.distributions.counts import Categorical, DiscreteUniform, Multinomial, Poisson
 from probkit.distributions.conditionals import Conditionals
+from probkit.distributions.counts import Categorical, DiscreteUniform, Multinomial, Poisson
 from probkit.distributions.density import Density
 from probkit.distributions.family import Family
 from probkit.distributions.lifetimes import Exponential, Pareto, Weibull
@@ -40,14 +40,14 @@ __all__ = [
     "Categorical",
     "Cauchy",
     "ChiSquared",
+    "Conditionals",
     "CorrelationMatrix",
     "CovarianceMatrix",
+    "Density",
     "Dirichlet",
     "DiscreteUniform",
     "Exponential",
     "Family",
-    "Conditionals",
-    "Density",
     "Flat",
     "Gamma",
     "Geometric",

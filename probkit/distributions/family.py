@@ -44,6 +44,7 @@ class Family(Distribution):
     """
 
     vectorized: ClassVar[bool] = True
+    elementwise: ClassVar[bool] = True
     #: Keywords that say the same thing in different ways, of which exactly one must be given.
     _alternatives: ClassVar[tuple[str, ...]] = ()
 

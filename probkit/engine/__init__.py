@@ -19,6 +19,7 @@ from probkit.engine.control import (
     while_loop,
     with_partials,
 )
+from probkit.engine.differentiate import grad
 from probkit.engine.function import (
     Function,
     agree,
@@ -28,11 +29,11 @@ from probkit.engine.function import (
     stack_rows,
     value_and_grad,
 )
-from probkit.engine.numpy_api.indexing import take_rows
-from probkit.engine.numpy_api.indexing import take
+from probkit.engine.numpy_api.indexing import take, take_rows
 from probkit.engine.numpy_api.linalg import solve_lower
 from probkit.engine.numpy_api.special import logsumexp
 from probkit.engine.recurrence import Recurrence, Tape
+from probkit.engine.rows import empty, put_row
 from probkit.engine.session import Session, Stopped, current_session
 from probkit.engine.trace import tracing
 from probkit.engine.tree import is_traced
@@ -56,18 +57,21 @@ __all__ = [
     "check",
     "condense",
     "current_session",
+    "empty",
+    "grad",
     "is_traced",
     "logsumexp",
     "missing_gradient",
     "only_if",
+    "put_row",
     "row",
     "rows_of",
     "scan",
     "select",
     "solve_lower",
     "stack_rows",
-    "take_rows",
     "take",
+    "take_rows",
     "tally",
     "traceable",
     "tracing",

@@ -145,19 +145,29 @@ def _unbroadcast(cotangent: Node, node: Node) -> Node:
 
 
 @functools.lru_cache(256)
-def pullback(graph: Graph, outputs: tuple[int, ...], inputs: tuple[int, ...]) -> Graph:
-    """Return a graph that also takes cotangents of some outputs, and gives those of some inputs."""
+def pullback(
+    graph: Graph, outputs: tuple[int, ...], inputs: tuple[int, ...], values: bool = True
+) -> Graph:
+    """Return a graph that also takes cotangents of some outputs, and gives those of some inputs.
+
+    Without ``values`` it gives nothing else, and drops checks and counts that only they need.
+    """
     with Trace(rewriting=True).active() as trace:
         args = [trace.root.input(type_) for type_ in graph.inputs]
         results = replay(graph, args)
         seeds = [trace.root.input(results[i].type) for i in outputs]
         pairs = [(results[i], seed) for i, seed in zip(outputs, seeds)]
         gradients = _backpropagate(pairs, [args[i] for i in inputs])
+        if not values:
+            results, needed = [], {*toposort(gradients), *args}
+            for effect in list(trace.root.effects):
+                extra = (n for n in toposort(effect.args) if n not in needed and n.args)
+                if effect not in needed and any(node.kind == "f" for node in extra):
+                    del trace.root.effects[effect]
         return trace.root.close([*args, *seeds], [*results, *gradients])[0]
 
 
-def traced_value_and_grad(function: Callable[[Any], Any], x: Any) -> tuple[Any, Any]:
-    """Return a scalar function's value and gradient at ``x``, inside the active trace."""
+def _differentiate(function: Callable[[Any], Any], x: Any, values: bool) -> list[Node]:
     args = [cast(node, "f") for node in nodes_of(x)]
 
     def body(inputs: list[Node]) -> list[Node]:
@@ -167,6 +177,16 @@ def traced_value_and_grad(function: Callable[[Any], Any], x: Any) -> tuple[Any, 
         return [cast(outputs[0], "f")]
 
     graph, captured = trace_body([node.type for node in args], body)
-    backward = pullback(graph, (0,), tuple(range(len(args))))
-    value, *gradients = call(backward, [*args, *captured, literal(1, "f")])
+    backward = pullback(graph, (0,), tuple(range(len(args))), values)
+    return call(backward, [*args, *captured, literal(1, "f")])
+
+
+def traced_value_and_grad(function: Callable[[Any], Any], x: Any) -> tuple[Any, Any]:
+    """Return a scalar function's value and gradient at ``x``, inside the active trace."""
+    value, *gradients = _differentiate(function, x, values=True)
     return Tracer(value), with_nodes(x, gradients)
+
+
+def traced_grad(function: Callable[[Any], Any], x: Any) -> Any:
+    """Return the gradient alone, which often spares the costliest part of the value."""
+    return with_nodes(x, _differentiate(function, x, values=False))

@@ -81,7 +81,9 @@ class Scope:
         """Return the scope as a graph, and the outer nodes that it takes after ``inputs``."""
 
         def inside(node: Node) -> bool:
-            return node.op is LITERAL or (node.scope is self and node.op is not DATA)
+            if node.op.lazy and all(arg.op.lazy and not arg.args for arg in node.args):
+                return True  # a literal, or a view of one, is cheaper to repeat than to pass
+            return node.scope is self and node.op is not DATA
 
         order = toposort([*self.effects, *outputs], lambda n: n.args if inside(n) else ())
         captured = [node for node in order if not inside(node)]

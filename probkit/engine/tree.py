@@ -13,6 +13,12 @@ class Symbolic:
     __slots__ = ()
 
 
+class Offstage:
+    """The base of objects that traced code never reads, so that replacing one changes no graph."""
+
+    __slots__ = ()
+
+
 #: What counts as a leaf, unless the caller says otherwise. All else is part of the structure.
 NUMBERS = (Symbolic, np.ndarray, np.number, np.bool_, float, int)
 Leaves = tuple[type, ...]
@@ -66,6 +72,8 @@ def skeleton(tree: Any, kinds: Leaves = NUMBERS) -> Hashable:
     if isinstance(tree, kinds):
         return ...
     branches = _branches(tree)
+    if isinstance(tree, Offstage):
+        return Offstage
     if branches is None:
         return tree if tree is None or isinstance(tree, str | int) else ("object", id(tree))
     label = tuple(sorted(tree, key=str)) if isinstance(tree, dict) else type(tree)

@@ -14,7 +14,7 @@ from probkit.engine.codegen.schedule import Task
 from probkit.engine.graph import Graph, Node, Type, literal_value
 from probkit.engine.primitives.indexing import UPDATE, Part, written
 from probkit.engine.primitives.results import HigherOrder, bind_many, replay
-from probkit.engine.primitives.views import identity
+from probkit.engine.primitives.views import UNSET, VIEW, identity
 from probkit.engine.trace import current
 
 if TYPE_CHECKING:
@@ -54,7 +54,8 @@ class _Body:
             lowering.values[inner] = lowering.reader(outer)
             if i < carried:
                 self.carries[inner] = lowering.memory.buffer(inner.shape, inner.kind, varying[i])
-                self.carries[inner].fill(lowering.values[inner])
+                if (outer.args[0] if outer.op is VIEW else outer).op is not UNSET:
+                    self.carries[inner].fill(lowering.values[inner])
 
     def emit(self, masks: Sequence[Value | None], others: Sequence[Task]) -> None:
         """Emit one iteration. Each carry is overwritten in place, in the lanes of its mask."""

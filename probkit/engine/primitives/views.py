@@ -72,6 +72,16 @@ class _Iota(Primitive):
         return i if isinstance(i, Value) else lowering.ir.constant(i, "i")
 
 
+class _Unset(Primitive):
+    """A number that nobody will read."""
+
+    lazy = True
+
+    def element(self, node: Node, index: Index, lowering: Lowering) -> Value:
+        return lowering.ir.constant(0, node.kind)
+
+
+UNSET = _Unset("unset")
 VIEW, RESHAPE, IOTA = _View("view"), _Reshape("reshape"), _Iota("iota")
 
 

@@ -1,0 +1,27 @@
+"""Arrays that a loop fills one row at a time, for plain and traced code alike."""
+
+from typing import Any
+
+import numpy as np
+
+from probkit.engine.graph import Shape
+from probkit.engine.primitives.indexing import Part, update
+from probkit.engine.primitives.views import UNSET, broadcast
+from probkit.engine.trace import bind, tracing
+from probkit.engine.tracer import Tracer, node_of
+
+
+def empty(shape: Shape) -> Any:
+    """Return floats that must be written before they are read. As a loop's start they are free."""
+    return (
+        Tracer(broadcast(bind(UNSET, (), None, (), "f"), shape)) if tracing() else np.empty(shape)
+    )
+
+
+def put_row(array: Any, row: Any, index: Any) -> Any:
+    """Write a row at an index that is known to be in range. Use only the array that is returned."""
+    if not tracing():
+        array[index] = row
+        return array
+    part = Part(array.shape[1:], None, (node_of(index),))
+    return Tracer(update(node_of(array), part, node_of(row)))

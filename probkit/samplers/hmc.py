@@ -1,0 +1,85 @@
+"""Hamiltonian Monte Carlo."""
+
+import math
+from typing import Self
+
+import attrs
+import numpy as np
+
+from probkit import engine
+from probkit.core.arguments import as_count
+from probkit.core.distribution import Distribution
+from probkit.core.kernel import State, Stats, Window, metropolis_accept
+from probkit.core.registry import register
+from probkit.engine import Array, Rng
+from probkit.samplers.hamiltonian import DIVERGENCE, Hamiltonian, Phase
+from probkit.samplers.metric import longest_scale
+
+#: A trajectory's mean duration, in units of the target's longest scale. A quarter of a period,
+#: pi / 2, would give independent draws of a normal; a little more makes up for rejections.
+_DURATION = 2.0
+
+
+@register("hmc")
+@attrs.frozen(eq=False)
+class HMC(Hamiltonian):
+    """Follows a trajectory of a tuned length, and accepts its end by the change in energy.
+
+    Warm-up sets the length from the longest scale that the chains show together. Every chain takes
+    as many steps, so none waits for another; each jitters its step size, which keeps a trajectory
+    from coming full circle every time (Neal 2011, "MCMC using Hamiltonian dynamics"). Where scales
+    vary a lot across the target, :class:`NUTS` copes better.
+
+    Args:
+        max_steps: The most leapfrog steps in a trajectory.
+
+    ``target_accept`` and ``metric`` are as for :class:`NUTS`.
+
+    >>> import probkit as pk
+    >>> idata = pk.HMC().sample(pk.Gamma(3, rate=1), seed=1)
+    >>> round(float(idata.posterior["x"].mean()))
+    3
+    """
+
+    max_steps: int = attrs.field(
+        default=1024, kw_only=True, converter=lambda n: as_count(n, "max_steps")
+    )
+    _steps: Array = attrs.field(default=np.array(4), kw_only=True, repr=False)
+    _duration: float = attrs.field(default=_DURATION, kw_only=True, repr=False)
+
+    def step(self, target: Distribution, state: State, rng: Rng) -> tuple[State, Stats]:
+        start, step_size = self.launch(state, rng)
+        step_size = step_size * rng.uniform(0.6, 1.4)
+        metric, gradient = self._tuning.metric, engine.grad(target.log_prob)
+
+        # Between its ends a trajectory needs no log-density, and its half kicks join up.
+        def advance(loop: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+            done, x, momentum = loop
+            x = x + step_size * metric.push(momentum)
+            return done + 1, x, momentum + step_size * metric.pull(gradient(x))
+
+        first = (1, state.x, start.momentum + (0.5 * step_size) * start.force)
+        _, x, momentum = engine.while_loop(lambda loop: loop[0] < self._steps, advance, first)
+        end = self.leapfrog(target, Phase(State(x, 0.0), momentum, 0.0), step_size)
+
+        error = end.energy - start.energy
+        kinetic_drop = 0.5 * (start.momentum @ start.momentum - end.momentum @ end.momentum)
+        new, stats = metropolis_accept(state, end.state, kinetic_drop, rng)
+        return new, {
+            **stats,
+            "diverging": ~(error < DIVERGENCE),
+            "energy": np.where(stats["accepted"], end.energy, start.energy),
+            "n_steps": self._steps,
+            "step_size": step_size,
+        }
+
+    def adapt(self, target: Distribution, window: Window) -> Self:
+        tuned = Hamiltonian.adapt(self, target, window)
+        tuning, duration = tuned._tuning, self._duration
+        if tuning.metric is not self._tuning.metric or window.done == window.total:
+            scale = longest_scale(tuning.history.pooled("x"), tuning.metric)
+            duration = _DURATION * (scale if 0 < scale < math.inf else 1.0)
+        steps = math.ceil(min(max(duration / tuning.step_size, 2), tuning.limit, self.max_steps))
+        if window.done == window.total:  # spend the rounding on accuracy, and not on length
+            tuning = attrs.evolve(tuning, step_size=min(tuning.step_size, duration / steps))
+        return attrs.evolve(tuned, tuning=tuning, steps=np.array(steps), duration=duration)

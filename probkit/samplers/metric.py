@@ -1,0 +1,145 @@
+"""The metric of Hamiltonian samplers: a linear change of coordinates, learnt in warm-up.
+
+It is the one under which draws and gradients look most like a standard normal's (Seyboldt, Carlson
+and Carpenter 2026, arXiv:2603.18845). For a normal target that is exact from any spread of points.
+"""
+
+import attrs
+import numpy as np
+
+from probkit import engine
+from probkit.engine import Array
+
+#: The most directions that a metric stretches.
+_MAX_RANK = 64
+#: Above this dimension, directions are sought only within the span of some draws and gradients.
+_DIRECT_LIMIT = 256
+_SPANNING_DRAWS = 64
+_RIDGE = 1e-10
+
+
+@attrs.frozen(eq=False)
+class Metric:
+    """The map from whitened coordinates to the target's.
+
+    It stretches ``rank`` orthonormal directions, then scales each coordinate. So it is diagonal,
+    low-rank or dense as ``rank`` is none, few or all, with no change of form that would recompile.
+    """
+
+    scales: Array
+    directions: Array
+    #: How much longer each direction becomes, less one.
+    stretches: Array
+    rank: Array
+
+    @classmethod
+    def diagonal(cls, scales: Array) -> "Metric":
+        most = min(len(scales), _MAX_RANK)
+        return cls(scales, np.zeros((most, len(scales))), np.zeros(most), np.array(0))
+
+    def push(self, velocity: Array) -> Array:
+        """Map a whitened velocity to the target's coordinates."""
+        return self.scales * self._stretch(velocity)
+
+    def pull(self, gradient: Array) -> Array:
+        """Map a gradient to whitened coordinates."""
+        return self._stretch(self.scales * gradient)
+
+    def whiten(self, x: Array) -> Array:
+        """Map rows of plain points to whitened coordinates."""
+        z, u, stretches = x / self.scales, self.directions[: self.rank], self.stretches[: self.rank]
+        return z - (z @ u.T * (stretches / (1 + stretches))) @ u
+
+    def _stretch(self, v: Array) -> Array:
+        def add_direction(loop: tuple[Array, Array]) -> tuple[Array, Array]:
+            k, total = loop
+            u = engine.take_rows(self.directions, k)
+            return k + 1, total + u * (engine.take_rows(self.stretches, k) * (u @ v))
+
+        return engine.while_loop(lambda loop: loop[0] < self.rank, add_direction, (0, v))[1]
+
+
+def _mean_square(rows: Array) -> Array:
+    return np.einsum("ij,ij->j", rows, rows) / len(rows)
+
+
+def _principal_directions(x: Array, g: Array) -> Array:
+    """Return, as columns, the eigenvectors of the S for which S Cov(g) S = Cov(x)."""
+    if x.shape[1] > _DIRECT_LIMIT:
+        some = slice(None, None, -(-len(x) // _SPANNING_DRAWS))
+        basis = np.linalg.qr(np.concatenate([x[some], g[some]]).T)[0]
+        return basis @ _principal_directions(x @ basis, g @ basis)
+    cov_x, cov_g = x.T @ x, g.T @ g
+    ridge = _RIDGE * np.trace(cov_x) * np.eye(len(cov_x))
+    root = np.linalg.cholesky(cov_g + ridge)
+    values, vectors = np.linalg.eigh(root.T @ (cov_x + ridge) @ root)
+    half = np.linalg.solve(root.T, vectors * np.abs(values) ** 0.25)
+    return np.linalg.eigh(half @ half.T)[1]
+
+
+def estimate(x: Array, g: Array, form: str) -> tuple[Metric, float] | None:
+    """Learn a metric from rows of draws and their gradients, if they say enough.
+
+    Returns:
+        The metric, and the stiffness of the target under it, to which the step size is inverse.
+    """
+    x, g = x - x.mean(axis=0), g - g.mean(axis=0)
+    var_x, var_g = _mean_square(x), _mean_square(g)
+    scales = np.where(var_g > 0, np.sqrt(np.sqrt(var_x) / np.sqrt(var_g)), np.sqrt(var_x))
+    if not np.all((scales > 1e-150) & (scales < 1e150)):
+        return None
+    metric, size, half = Metric.diagonal(scales), len(scales), len(x) // 2
+    curvatures = var_g * scales**2
+    if form == "diagonal" or size == 1 or half < 4:
+        return metric, _stiffness(np.sum(curvatures**2))
+
+    # Directions come from one half of the draws and their variances from the other, so that
+    # noise is not taken for structure.
+    x, g = x / scales, g * scales
+    try:
+        directions = _principal_directions(x[:half], g[:half])
+    except np.linalg.LinAlgError:
+        return metric, _stiffness(np.sum(curvatures**2))
+    var_x, var_g = (_mean_square(rows[half:] @ directions) + _RIDGE for rows in (x, g))
+    order = np.argsort(-np.abs(np.log(var_x / var_g)))
+    var_x, var_g, most = var_x[order], var_g[order], len(metric.stretches)
+
+    # Leapfrog steps for each draw go as the longest scale times the stiffness. Find both for each
+    # rank, and weigh them against the cost of applying it.
+    balanced = np.sqrt(var_x * var_g)
+    outside = (size - len(order)) * np.median(curvatures) ** 2 if size > len(order) else 0.0
+    quartic = outside + _running(np.add, balanced**2) + _running(np.add, var_g[::-1] ** 2)[::-1]
+    longest = np.maximum(_running(np.maximum, balanced), _running(np.maximum, var_x[::-1])[::-1])
+    cost = np.sqrt(longest * np.sqrt(quartic)) * (
+        1 + np.arange(len(quartic)) * size / (16 * size + 400)
+    )
+    rank = most if form == "dense" else int(np.argmin(cost[: most + 1]))
+    metric.directions[:rank] = directions.T[order[:rank]]
+    metric.stretches[:rank] = (var_x[:rank] / var_g[:rank]) ** 0.25 - 1
+    return attrs.evolve(metric, rank=np.array(rank)), _stiffness(quartic[rank])
+
+
+def _running(operation: np.ufunc, values: Array) -> Array:
+    """Combine the first none, one, two and so on of some values that are not negative."""
+    return operation.accumulate(np.concatenate([[0.0], values]))
+
+
+def _stiffness(squared_curvatures: float) -> float:
+    """Energy error grows as the sum of (step size x frequency)**4 (Beskos et al. 2013)."""
+    return float(max(squared_curvatures, 1e-2) ** 0.25)
+
+
+def longest_scale(x: Array, metric: Metric) -> float:
+    """Return the largest whitened standard deviation, in any direction, of (chain, step) draws."""
+    z = metric.whiten(x.reshape(-1, x.shape[-1]))
+    z -= z.mean(axis=0)
+    variances, half = _mean_square(z), len(z) // 2
+    direction = variances
+    for _ in range(6):  # power iteration on one half, to be measured on the other
+        direction = z[:half] @ direction @ z[:half]
+        direction /= np.sqrt(direction @ direction) + 1e-300
+    along = np.column_stack([z @ direction, z[:, np.argmax(variances)]])
+    total = np.array([np.mean(along[half:, 0] ** 2), variances.max()])
+    # No trajectory crosses between separate modes, so the distance between them must not count.
+    within = along.reshape(len(x), -1, 2).var(axis=1).mean(axis=0)
+    return float(np.sqrt(np.minimum(total, 9 * within).max()))
