@@ -1,0 +1,9 @@
+"""A pytest plugin for docstrings: ``pytest -p tests.doctests --doctest-modules probkit``."""
+
+import numpy as np
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def _numpy_in_doctests(doctest_namespace):
+    doctest_namespace["np"] = np
