@@ -1,0 +1,100 @@
+"""Taking data, as people hold it, into a model."""
+
+from typing import Any
+
+import numpy as np
+
+from probkit.core.errors import ArgumentError, ArgumentTypeError
+from probkit.engine import Array, is_traced
+
+
+def position(flags: Array) -> str:
+    """Say where the first true flag is, for a message."""
+    index = tuple(int(i) for i in np.unravel_index(np.argmax(flags), np.shape(flags)))
+    if not index:
+        return ""
+    others = int(np.count_nonzero(flags)) - 1
+    more = f" (and at {others} more)" if others else ""
+    return f" at position {index[0] if len(index) == 1 else index}{more}"
+
+
+def _is_missing(item: Any) -> bool:
+    try:
+        return item is None or bool(item != item)
+    except TypeError:  # pandas.NA is neither equal nor unequal to itself
+        return True
+
+
+def as_numbers(value: Any) -> Array | None:
+    """Return a value as an array of booleans, int64 or float64, or None if it is no such thing."""
+    if is_traced(value):
+        if not isinstance(value, list | tuple):
+            return value if hasattr(value, "dtype") else None
+        parts = [as_numbers(item) for item in value]
+        regular = all(p is not None and p.shape == parts[0].shape for p in parts)  # type: ignore[union-attr]
+        return np.stack(parts) if regular else None  # type: ignore[arg-type]
+    try:
+        array = np.asarray(value)
+    except ValueError:  # ragged
+        return None
+    kind = array.dtype.kind
+    return (
+        array.astype({"b": bool, "f": float}.get(kind, np.int64), copy=False)
+        if kind in "biuf"
+        else None
+    )
+
+
+def _plain_array(value: Any, name: str) -> Array | None:
+    """Return a private array of an array-like, and refuse missing values."""
+    try:
+        array = np.array(value, order="C")
+    except ValueError:  # ragged
+        return None
+    if array.dtype == object and not all(np.ndim(item) == 0 for item in array.flat):
+        return None
+    if array.dtype == object:
+        missing = np.array([_is_missing(item) for item in array.flat], bool).reshape(array.shape)
+        array = np.array(array.tolist())
+    else:
+        missing = array != array
+    if isinstance(value, np.ma.MaskedArray):
+        missing = missing | np.ma.getmaskarray(value)
+    if missing.any():
+        raise ArgumentError(
+            f"{name!r} has a missing value (NaN){position(missing)}. Leave those rows out, or "
+            "make the missing values a variable of the model."
+        )
+    numbers = as_numbers(array)
+    return array if numbers is None else numbers
+
+
+def read_only(array: Array) -> Array:
+    """Return a private array so that no function can change it, or a 0-d one as a scalar."""
+    array = np.asarray(array)
+    array.flags.writeable = False
+    return array if array.ndim else array[()]
+
+
+def as_data(value: Any, name: str) -> Any:
+    """Return a read-only copy of an array-like or a number. Other objects stay as they are."""
+    if not (isinstance(value, list | tuple | range | float) or hasattr(value, "__array__")):
+        return value
+    array = _plain_array(value, name)
+    return value if array is None else read_only(array)
+
+
+def as_observation(value: Any, name: str) -> Array:
+    """Return a read-only copy of a variable's observed values, which must be finite numbers."""
+    array = _plain_array(value, name)
+    if array is None or array.dtype.kind not in "bif":
+        raise ArgumentTypeError(
+            f"The observations of {name!r} must be a regular array of real numbers, not "
+            f"{value!r:.80}. Give categories as integer codes."
+        )
+    if (infinite := np.isinf(array)).any():
+        raise ArgumentError(
+            f"{name!r} has the non-finite value {array[infinite][0]}{position(infinite)}. Leave "
+            "those rows out, or treat them as censored with a Factor."
+        )
+    return read_only(array)

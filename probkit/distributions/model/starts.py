@@ -1,0 +1,65 @@
+"""Plausible values of a model's variables, to try its functions on and to start chains from."""
+
+from typing import Any
+
+import attrs
+import numpy as np
+
+from probkit.core.distribution import Distribution
+from probkit.core.support import Support
+from probkit.engine import Array, Rng
+
+#: The default region's half-width in unconstrained units, as in Stan.
+_RADIUS = 2.0
+#: How far a point's log prior may lie below a prior draw's, for each number that it holds.
+_SLACK = 6.0
+_DRAWS = 9
+
+
+@attrs.frozen(eq=False)
+class Region:
+    """A box in the unconstrained space of one variable."""
+
+    centre: Array = 0.0
+    radius: Array = _RADIUS
+
+    def draw(self, support: Support, rng: Rng, share: float = 1.0) -> Array:
+        """Return a point from the box, or from a ``share`` of its width."""
+        u = self.centre + share * self.radius * rng.uniform(-1, 1, support.free_size)
+        return support.constrain(u)[0]
+
+
+DEFAULT = Region()
+
+
+def region_for(prior: Distribution, support: Support, rng: Rng) -> Region:
+    """Return the default region, unless the prior all but rules it out; then the prior's middle.
+
+    Draws from a vague prior make bad starts: half of Gamma(0.001, 0.001) is below 1e-298.
+    """
+    if not (prior.provides("sample") and prior.provides("log_prob")):
+        return DEFAULT
+
+    def log_density(u: Array) -> Any:
+        x, log_jacobian = support.constrain(u)
+        return np.sum(prior.log_prob(x)) + log_jacobian
+
+    def draw() -> Array:
+        return support.unconstrain(prior.sample(rng))
+
+    typical, size = log_density(draw()), support.free_size
+    probe = log_density(rng.choice([-1.0, 1.0], size))
+    if not np.isfinite(typical) or probe > typical - _SLACK * size:
+        return DEFAULT
+    low, centre, high = np.sort([draw() for _ in range(_DRAWS)], axis=0)[[1, _DRAWS // 2, -2]]
+    usable = np.isfinite(high - low)
+    radius = np.minimum((high - low) / 2, np.maximum(_RADIUS, 0.1 * abs(centre)))
+    return Region(np.where(usable, centre, 0.0), np.where(usable, radius, _RADIUS))
+
+
+def whole_start(prior: Distribution, support: Support, rng: Rng) -> Array:
+    """Return a start for a discrete variable."""
+    if prior.provides("sample"):
+        return np.asarray(prior.sample(rng)).astype(np.int64)[()]
+    low, high = support.bounds
+    return np.clip(np.zeros(support.shape), np.ceil(low), np.floor(high)).astype(np.int64)[()]
