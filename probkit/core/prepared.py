@@ -8,26 +8,13 @@ from typing import Any
 import numpy as np
 
 from probkit import engine
+from probkit.core.black_box import BlackBox
 from probkit.core.distribution import Distribution
-from probkit.core.errors import ArgumentError, ArgumentTypeError, SamplingError
+from probkit.core.errors import ArgumentError, CompileError, SamplingError
+from probkit.core.evaluation import Evaluator, offers
+from probkit.core.given_gradient import GivenGradient
 from probkit.core.support import Packed, Point, Support, Variables
 from probkit.engine import Array, Function, Rng, traceable
-
-
-def as_log_density(value: Any) -> Array:
-    """Return what a log-density function returned as one float, or say what is wrong with it."""
-    if isinstance(value, float):
-        return value
-    array = value if engine.is_traced(value) and hasattr(value, "dtype") else np.asarray(value)
-    if array.dtype.kind not in "fiu":
-        hint = " Does a path lack a return?" if value is None else ""
-        raise ArgumentTypeError(f"A log-density must return a real number, not {value!r}.{hint}")
-    if array.size != 1:
-        raise ArgumentError(
-            f"A log-density must return one number, a scalar, not an array of shape {array.shape}. "
-            "Sum its terms."
-        )
-    return array.reshape(()).astype(float)[()]
 
 
 class Prepared(Distribution):
@@ -55,10 +42,22 @@ class Prepared(Distribution):
         self.layout = layout = layout or source.support
         self._flat = flat or isinstance(layout, Variables)
         self.support = Packed(layout) if self._flat else layout
+        evaluator = Evaluator(source)
+        self._box = box = BlackBox(evaluator)
+
+        def density(point: Point) -> Array:
+            return evaluator.one(point)[0] if engine.tracing() else box.one(point)
+
         #: The source's own log-density, of a point as the source sees it.
         self.density = Function(
-            self._density, f"the {role}'s log-density", 0.0, self._density_rows, engine.condense
+            density, f"the {role}'s log-density", 0.0, box.rows, engine.condense
         )
+        self._extras = Function(box.extras, f"the {role}'s extra values", batch=box.extras_rows)
+        self._gradient = (
+            GivenGradient(source, role) if offers(source, "log_prob_gradient") else None
+        )
+        #: Whether code has been traced that records draws without extras, for want of their names.
+        self._extras_missed = False
         self._derives = source.provides("derived")
         self._derived = Function(source.derived, f"the {role}'s derived values")
         self._record = Function(self.record, f"the {role}'s derived values")
@@ -93,18 +92,29 @@ class Prepared(Distribution):
     def record(self, x: Array) -> dict[str, Array]:
         """Return the variables and derived values of a point, by name."""
         values = self.support.named(x)
+        self._extras.result = blank = self._box.store.blank
+        self._extras_missed |= blank is None
+        if blank:
+            if self.density.traced(self.point(x)) is None and engine.tracing():
+                self._extras.reject(CompileError("the log-density does"))
+            values = {**values, **self._extras(self.point(x))}
         return {**values, **self._derived(self.point(x))} if self._derives else values
 
     def record_rows(self, xs: Array) -> dict[str, Array]:
         """Like :meth:`record`, for an array of points."""
-        return engine.vmap(self._record)(xs) if self._flat or self._derives else {"x": xs}  # type: ignore[no-any-return]
+        plain = not (self._flat or self._derives or self._box.store.blank)
+        return {"x": xs} if plain else engine.vmap(self._record)(xs)
+
+    def accept_noise(self, accept: bool = True) -> None:
+        """Say that the sampler stays exact with a noisy density, which is otherwise refused."""
+        self._box.accepts_noise = accept
 
     def try_out(self, x: Array) -> None:
         """Run the user's code once as Python, so that its faults show as themselves; then trace."""
         point = self.point(x)
         if self.provides("log_prob"):
             if self.support.contains(x):
-                self.density(self.point(x))
+                self._box.one(self.point(x), strict=True)
             self.density.traced(point)
         if self._derives and self.support.contains(x):
             self._derived.result = self.source.derived(self.point(x))
@@ -112,8 +122,14 @@ class Prepared(Distribution):
 
     def missing_gradient(self, x: Array) -> str | None:
         """Say why the log-density has no gradient, if it has none."""
+        if self._gradient is not None and not self._gradient.wanted:
+            self._gradient.wanted = True
+            self._gradient.check(self.layout.pack(self.point(x)), self.layout)
+            self._forget()
         if self.support.discrete:
             return "it has discrete variables"
+        if self._gradient is not None:
+            return None
         with engine.current_session().compiling():
             return engine.missing_gradient(self.density, self.point(x))
 
@@ -129,14 +145,23 @@ class Prepared(Distribution):
         """Say whether Python agrees with compiled log-densities. If not, use Python from now on."""
         for x, value in zip(xs, log_probs):
             point = self.point(x)
+            if self._gradient is not None and self._gradient.wanted:
+                self._gradient.check(self.layout.pack(point), self.layout)
             if self.support.contains(x) and self.density.traced(point) is not None:
                 plain = self.density(point)
                 if not self.density.confirm(value, -np.inf if np.isnan(plain) else plain):
-                    for method in vars(self).values():
-                        if isinstance(method, Function):
-                            method.forget()
+                    self._forget()
                     return False
+        if self._extras_missed and self._box.store.blank:
+            self._extras_missed = False
+            self._forget()
+            return False
         return True
+
+    def _forget(self) -> None:
+        for method in vars(self).values():
+            if isinstance(method, Function) and method is not self.density:
+                method.forget()
 
     def _array(self, point: Point) -> Array:
         if not isinstance(self.layout, Variables) and np.size(point) != self.layout.size:
@@ -146,30 +171,23 @@ class Prepared(Distribution):
             )
         return self.layout.pack(point) if self._flat else np.reshape(point, self.shape)[()]
 
-    def _density(self, point: Point) -> Array:
-        value = traceable(self.source.log_prob)(point)
-        return as_log_density(np.sum(value) if self.source.elementwise else value)
-
-    def _density_rows(self, count: int, points: Point) -> Array:
-        if self.source.vectorized:
-            return np.reshape(self.source.log_prob(points), (count, -1)).sum(axis=1)
-        session, values = engine.current_session(), np.empty(count)
-        for i, point in enumerate(engine.rows_of(points)):
-            session.poll()
-            values[i] = self._density(point)
-        return values
+    def _differentiable(self, x: Array) -> Array:
+        value = self.density(self.point(x))
+        if self._gradient is None or not engine.is_traced(x):
+            return value
+        return self._gradient.attach(value, x, self.point(x))
 
     def _log_prob(self, x: Array) -> Array:
         x = x if engine.is_traced(x) else np.asarray(x)
         inside = self.support.contains(x)
-        return self._settle(x, engine.only_if(inside, lambda: self.density(self.point(x)), -np.inf))
+        return self._settle(x, engine.only_if(inside, lambda: self._differentiable(x), -np.inf))
 
     def _log_prob_rows(self, count: int, xs: Array) -> Array:
         inside, points = engine.vmap(self._classify)(xs)
         values = np.full(count, -np.inf)
         if inside.any():
             chosen = engine.tree.map_leaves(lambda leaf: leaf[inside], points)
-            values[inside] = self._density_rows(int(inside.sum()), chosen)
+            values[inside] = self._box.rows(int(inside.sum()), chosen)
         engine.current_session().counts[f"{self.role} evaluations"] += count - 1
         return self._settle(xs[np.argmax(values == np.inf)], values)
 

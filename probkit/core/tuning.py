@@ -4,7 +4,7 @@ import numpy as np
 from scipy import special
 
 from probkit.core.kernel import Window
-from probkit.engine import Array
+from probkit.engine import Array, tree
 
 #: The most numbers that a :class:`History` holds for positions.
 _BUDGET = 4_000_000
@@ -24,8 +24,8 @@ def typical_chains(window: Window) -> Array:
     return level >= middle - (6 + 4 * np.sqrt(window.x.shape[-1]))
 
 
-class History:
-    """The latest windows of warm-up. It is no attrs class, so it never reaches compiled code."""
+class History(tree.Offstage):
+    """The latest windows of warm-up. They never reach compiled code."""
 
     def __init__(self, windows: tuple[Window, ...] = ()) -> None:
         self._windows = windows
