@@ -1,5 +1,6 @@
 """Finding a model's graph: the order from parameter names, the rest from running it once."""
 
+import contextlib
 import graphlib
 from collections.abc import Mapping
 from typing import Any
@@ -11,6 +12,7 @@ from probkit.core.distribution import Distribution
 from probkit.core.errors import ArgumentError, ArgumentTypeError
 from probkit.core.support import Support, Variables
 from probkit.distributions.dependencies import Dependent
+from probkit.distributions.model.batches import covers
 from probkit.distributions.model.data import as_numbers, position, read_only
 from probkit.distributions.model.factor import Factor
 from probkit.distributions.model.graph import Graph, Node
@@ -164,9 +166,9 @@ class _Walk:
         if not support.discrete:
             self.regions[name] = region_for(prior, support, rng)
         if name in self._start:
-            x = support.convert(self._start[name], f"init[{name!r}]")
-            if support.contains(x):
-                return support.unpack(x)
+            with contextlib.suppress(ArgumentError):  # whoever gave it reports what is wrong
+                if support.contains(x := support.convert(self._start[name], name)):
+                    return support.unpack(x)
         if support.discrete:
             return whole_start(prior, support, rng)
         if self._attempt % 3 == 1 and prior.provides("sample"):
@@ -200,12 +202,3 @@ class _Walk:
                 "data, or choose another distribution."
             )
         return read_only(value.astype(np.int64 if support.discrete else float, copy=False))
-
-
-def covers(shape: tuple[int, ...], distribution: Distribution) -> bool:
-    """Say whether an array of a shape can be one or many independent draws of a distribution."""
-    own = distribution.shape
-    stretches = distribution.elementwise and distribution.vectorized
-    return len(own) <= len(shape) and all(
-        have == want or (have == 1 and stretches) for have, want in zip(own[::-1], shape[::-1])
-    )

@@ -1,6 +1,5 @@
 """A model's nodes in dependency order, and their values at one point."""
 
-import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
@@ -12,6 +11,7 @@ from probkit.core.distribution import Distribution
 from probkit.core.errors import ArgumentTypeError, ParameterError
 from probkit.core.support import Point, Support
 from probkit.distributions.dependencies import Dependent
+from probkit.distributions.model.batches import log_probs, private
 from probkit.distributions.model.factor import Factor
 from probkit.distributions.narrowed import Narrowed
 from probkit.distributions.scipy_adapter import from_scipy
@@ -40,6 +40,16 @@ class Node:
     moving: bool = False
     #: Which of ``log_prob``, ``sample`` and ``quantile`` its distribution has.
     capabilities: frozenset[str] = frozenset()
+
+    @property
+    def numeric(self) -> bool:
+        """Whether its value is an array of numbers."""
+        return self.shape is not None
+
+    @property
+    def recorded(self) -> bool:
+        """Whether a result should hold this derived value."""
+        return self.numeric and not self.name.startswith("_")
 
     def evaluate(self, arguments: Mapping[str, Any]) -> Any:
         """Return its distribution, factor or derived value, given its parents' values."""
@@ -84,6 +94,14 @@ class Graph:
                 found.update(self.nodes[name].parents)
         return found
 
+    def descendants(self, names: Iterable[str]) -> set[str]:
+        """Return all the nodes that depend on some nodes or data, however indirectly."""
+        chosen, found = set(names), set[str]()
+        for name, node in self.nodes.items():
+            if any(parent in chosen or parent in found for parent in node.parents):
+                found.add(name)
+        return found
+
     def at(self, x: Point) -> "Values":
         """Return the model at a point, which needs only the variables that will be read."""
         return Values(self, x)
@@ -123,7 +141,7 @@ class Values:
 
     def arguments(self, node: Node) -> dict[str, Any]:
         """Return the values of a node's parents, such that changing them harms no other node."""
-        return {name: _private(self[name]) for name in node.parents}
+        return {name: private(self[name]) for name in node.parents}
 
     def distribution(self, name: str) -> Distribution:
         """Return a latent or observed variable's distribution, given its parents."""
@@ -163,23 +181,3 @@ class Values:
                 rest = names[i + 1 :]
                 return total + engine.only_if(term > -np.inf, lambda: self.log_density(rest), 0.0)  # noqa: B023
         return total
-
-
-def _private(value: Any) -> Any:
-    if isinstance(value, np.ndarray):
-        return value.copy() if value.flags.writeable else value
-    return value.copy() if isinstance(value, engine.tree.Symbolic) else value
-
-
-def log_probs(distribution: Distribution, x: Array) -> Array:
-    """Return the log-density of each independent part of ``x``, which may hold many points."""
-    shape, log_prob = distribution.shape, engine.traceable(distribution.log_prob)
-    batch = np.shape(x)[: np.ndim(x) - len(shape)]
-    if distribution.vectorized and distribution.elementwise or not batch:
-        return log_prob(_private(x))
-    points = np.reshape(x, (math.prod(batch), *shape))
-    if distribution.vectorized:
-        values = log_prob(_private(points))
-    else:
-        values = engine.scan(lambda _, point: (None, log_prob(_private(point))), None, points)[1]
-    return np.reshape(values, (*batch, *np.shape(values)[1:]))

@@ -1,7 +1,7 @@
 """A joint distribution written as named variables, each given the ones that it depends on."""
 
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -45,6 +45,10 @@ def _as_definition(name: str, value: Any) -> Dependent | Distribution | Factor |
     return None
 
 
+def _shape(datum: Any) -> tuple[int, ...]:
+    return getattr(datum, "shape", ())
+
+
 class Model(Distribution):
     """A joint distribution of named variables. A point is a dict of the unobserved ones.
 
@@ -68,7 +72,7 @@ class Model(Distribution):
     2.0
     """
 
-    __slots__ = ("_data", "_definitions", "_labels", "_pinned", "_prior_only", "_seen")
+    __slots__ = ("_data", "_definitions", "_labels", "_outdated", "_pinned", "_prior_only", "_seen")
 
     def __init__(self, /, **nodes: Any) -> None:
         check_names(nodes)
@@ -79,6 +83,8 @@ class Model(Distribution):
             raise ArgumentError("A model needs a variable, as in Model(x=Normal(0, 1)).")
         parents_of(self._definitions, self._data)
         self._labels = Labels()
+        #: Observations whose covariates have since been replaced by some of another shape.
+        self._outdated: frozenset[str] = frozenset()
         self._seen: Survey | None = None
         #: Whether this copy belongs to one run, which keeps the shapes and bounds that it found.
         self._pinned = False
@@ -101,7 +107,15 @@ class Model(Distribution):
             name: (as_observation if name in self._definitions else as_data)(value, name)
             for name, value in values.items()
         }
-        return self._changed(_data={**self._data, **data})
+        old = self._data
+        resized = {n for n, value in data.items() if n in old and _shape(value) != _shape(old[n])}
+        for name, parents in parents_of(self._definitions, old).items():
+            if resized.intersection(parents):
+                resized.add(name)
+        outdated = (self._outdated | resized) & (
+            self._definitions.keys() & old.keys() - data.keys()
+        )
+        return self._changed(_data={**old, **data}, _outdated=outdated)
 
     def label(self, coords: Mapping[str, Any] | None = None, /, **dims: Any) -> "Model":
         """Return this model with named dimensions in its results.
@@ -183,6 +197,11 @@ class Model(Distribution):
         model._check_labels()
         return model
 
+    def for_prediction(self, x: Point) -> "Model":
+        """Return this model, run at ``x``, without observations made at other covariates."""
+        data = {name: value for name, value in self._data.items() if name not in self._outdated}
+        return self._changed(_data=data, _seen=survey(self._definitions, data, x), _pinned=True)
+
     def start(self, rng: Rng) -> Point | None:
         seen = self._survey()
         latent = seen.graph.names("latent")
@@ -229,7 +248,7 @@ class Model(Distribution):
 
     def _recorded(self) -> list[str]:
         nodes = (self.graph.nodes[name] for name in self.graph.names("derived"))
-        return [n.name for n in nodes if n.reads and n.shape is not None and n.name[0] != "_"]
+        return [n.name for n in nodes if n.reads and n.recorded]
 
     def _at(self, x: Point) -> Values:
         graph = self.graph
@@ -256,7 +275,7 @@ class Model(Distribution):
         if not self.provides(capability):
             raise self._lacks(capability)
 
-    def _check_known(self, names: Mapping[str, Any], method: str) -> None:
+    def _check_known(self, names: Iterable[str], method: str) -> None:
         functions = [d for d in self._definitions.values() if isinstance(d, Dependent)]
         taken = (name for f in functions for name in (*f.required, *f.optional))
         known = list(dict.fromkeys([*self._definitions, *self._data, *taken]))
