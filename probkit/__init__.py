@@ -24,6 +24,7 @@ from probkit.engine import logsumexp, scan, take, vmap, while_loop
 from probkit.proposals import *  # noqa: F403
 from probkit.run.convergence import Converged
 from probkit.run.driver import Run
+from probkit.run.prediction import log_likelihood, predict
 from probkit.run.settings import PerChain
 from probkit.samplers import *  # noqa: F403
 
@@ -50,8 +51,10 @@ __all__ = [
     "State",
     "Support",
     "Window",
+    "log_likelihood",
     "logsumexp",
     "metropolis_accept",
+    "predict",
     "register",
     "registry",
     "sample",

@@ -46,7 +46,8 @@ class Kernel(Sampler):
 
     A subclass writes :meth:`step` in plain NumPy for one chain, and probkit compiles it. The
     target is an argument and never a field, so kernels nest: whoever changes the target or the
-    position calls :meth:`init` again.
+    position calls :meth:`init` again. A kernel that would be wrong inside another sets
+    ``cannot_nest`` to the reason.
     """
 
     __slots__ = ()
@@ -70,7 +71,10 @@ class Kernel(Sampler):
 
     @abstractmethod
     def step(self, target: Distribution, state: State, rng: Rng) -> tuple[State, Stats]:
-        """Return the next state, and statistics of the step for ``sample_stats``."""
+        """Return the next state, and statistics of the step for ``sample_stats``.
+
+        A statistic whose name starts with an underscore goes only to :meth:`adapt`.
+        """
 
     def init(self, target: Distribution, x: Array) -> State:
         """Return the state at ``x``."""
@@ -85,6 +89,13 @@ class Kernel(Sampler):
         so changing them compiles nothing.
         """
         return self
+
+    def restarts(self, window: Window) -> Array | None:
+        """Return, for each chain, the chain whose state it continues from; None for its own.
+
+        This is for chains that warm-up has left stranded where the target has no mass.
+        """
+        return None
 
     def prepare(self, target: Distribution, rng: Rng) -> "Kernel":
         return self

@@ -37,7 +37,8 @@ class Sampler(ABC):
     #: False for a design that needs its ``n`` in advance, so that a run cannot be continued.
     extendable: ClassVar[bool] = True
     #: True if the draws are independent, so that the driver may ask for them in blocks of its own
-    #: choosing. That bounds memory, and makes them the same however the run is divided up.
+    #: choosing, and on several threads once all that ``draw`` maps has compiled. That bounds
+    #: memory, and makes them the same however the run is divided up.
     independent: ClassVar[bool] = False
 
     @abstractmethod

@@ -18,6 +18,7 @@ from probkit.distributions.location_scale import (
 from probkit.distributions.matrices import LKJ, InverseWishart, Wishart
 from probkit.distributions.matrix_supports import CorrelationMatrix, CovarianceMatrix
 from probkit.distributions.mixture import Mixture
+from probkit.distributions.model import Factor, Model
 from probkit.distributions.multivariate import Dirichlet, MultivariateNormal, MultivariateStudentT
 from probkit.distributions.positive import (
     ChiSquared,
@@ -47,6 +48,7 @@ __all__ = [
     "Dirichlet",
     "DiscreteUniform",
     "Exponential",
+    "Factor",
     "Family",
     "Flat",
     "Gamma",
@@ -63,6 +65,7 @@ __all__ = [
     "LogUniform",
     "Logistic",
     "Mixture",
+    "Model",
     "Multinomial",
     "MultivariateNormal",
     "MultivariateStudentT",

@@ -36,6 +36,7 @@ class Family(Distribution):
     """A normalised distribution with named parameters, which broadcast against each other.
 
     ``shape=`` is the shape of one whole draw, and defaults to what the parameters imply.
+    ``support=`` keeps the density on a smaller set, for a prior in a :class:`Model`.
     ``log_prob`` gives one term for each independent element, vector or matrix; it is ``-inf``
     outside the support and NaN for NaN.
 
@@ -51,6 +52,13 @@ class Family(Distribution):
     shape: Shape = attrs.field(default=None, kw_only=True, converter=_optional_shape)
     #: The requirements on traced values, which only the compiled code can check.
     _deferred: tuple[Requirement, ...] = attrs.field(init=False, default=())
+
+    def __new__(cls, *args: Any, support: Support | None = None, **kwargs: Any) -> Any:
+        if support is None:
+            return object.__new__(cls)
+        from probkit.distributions.narrowed import narrow  # which builds on families
+
+        return narrow(cls(*args, **kwargs), support)
 
     # What a family writes.
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import functools
 import math
+import threading
 from collections.abc import Generator, Sequence
 from typing import Any
 
@@ -13,21 +14,28 @@ import numpy as np
 from probkit.engine.codegen.entry import Executable, build
 from probkit.engine.codegen.lowering import Site, Slot
 from probkit.engine.errors import ProbkitError
-from probkit.engine.traced import Traced
 from probkit.engine.graph import DTYPES
 from probkit.engine.session import Session, current_session
+from probkit.engine.traced import Traced
 
-#: The most lanes in compiled code, and in code that calls Python with all its lanes at once.
-MAX_LANES, MAX_CALLBACK_LANES = 16, 64
+#: The most lanes in code that calls Python, which it does with all its lanes at once.
+MAX_CALLBACK_LANES = 64
+_MANY_ROWS = 20_000
 #: Below this many operations, waking threads would take longer than the work.
 _SMALL_JOB = 400_000
 
 _CALLBACK = ctypes.CFUNCTYPE(None, ctypes.c_int64)
+_COUNTING = threading.Lock()
 _NO_KEY = np.zeros(4, np.uint64)
 
 
 def _address(array: np.ndarray) -> int:
     return int(array.__array_interface__["data"][0])
+
+
+def _on_worker() -> bool:
+    """Say whether this is one of a session's threads, which must not wait for the others."""
+    return threading.current_thread().name.startswith("probkit_")
 
 
 def _power_of_two(n: float) -> int:
@@ -39,8 +47,10 @@ def lanes_for(rows: int, session: Session, calls_python: bool) -> int:
     if calls_python:
         return min(_power_of_two(rows), MAX_CALLBACK_LANES)
     register = session.processor.lanes
+    if rows >= _MANY_ROWS:  # short rows are bound by latency, which more of them at once hides
+        return 4 * register
     useful = min(_power_of_two(rows), max(register // 2, 2))
-    return min(max(_power_of_two(rows / session.threads), useful), 2 * register, MAX_LANES)
+    return min(max(_power_of_two(rows / session.threads), useful), 2 * register)
 
 
 class _Worker:
@@ -113,11 +123,12 @@ class Program:
     def __init__(self, traced: Traced, mapped: int, own_streams: bool = False) -> None:
         self.traced = traced
         self._mapped = mapped
+        self._narrow = 0
         self._own_streams = own_streams
         self._data = [_address(array) for array in traced.data]
         self._outputs = [(shape, DTYPES[kind]) for shape, kind in traced.graph.output_types]
         self._dtypes = [DTYPES[kind] for _, kind in traced.graph.inputs]
-        self._workers: dict[int, list[_Worker]] = {}
+        self._workers: dict[tuple[int, int], list[_Worker]] = {}
 
     def __call__(
         self, rows: int, inputs: Sequence[Any], streams: np.ndarray = _NO_KEY
@@ -140,7 +151,7 @@ class Program:
         try:
             if executable.calls_python:
                 self._run_with_callbacks(workers[0], table, stop, rows, session)
-            elif executable.work * groups < _SMALL_JOB:
+            elif executable.work * groups < _SMALL_JOB or _on_worker():
                 workers[0].run(table, stop, 0, rows)
             else:
                 self._run_on_threads(workers, table, stop, rows, session)
@@ -152,16 +163,20 @@ class Program:
             for worker in workers:
                 worker.status = 0
                 for name, counter in worker.counters.items():
-                    session.counts[name] += sum(counter.tolist())
+                    with _COUNTING:
+                        session.counts[name] += sum(counter.tolist())
                     counter.fill(0)
         return [*outputs, after] if self._own_streams else outputs
 
     def _crew(self, width: int, session: Session) -> list[_Worker]:
-        if width not in self._workers:
+        if not self.traced.calls_python and width <= 2 * session.processor.lanes:
+            width = self._narrow = self._narrow or width  # near enough, and spares a compile
+        key = width, threading.get_ident()
+        if key not in self._workers:
             traced = self.traced
             code = build(traced.graph, self._mapped, self._own_streams, width, session.processor)
-            self._workers[width] = [_Worker(code, traced.objects)]
-        return self._workers[width]
+            self._workers[key] = [_Worker(code, traced.objects)]
+        return self._workers[key]
 
     def _run_on_threads(
         self, workers: list[_Worker], table: Any, stop: int, rows: int, session: Session

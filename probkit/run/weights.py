@@ -51,6 +51,10 @@ def _resample_chain(
     return top, total, squares
 
 
+def _is_dead(log_weight: Array) -> bool:
+    return all(part.max() == -np.inf for part in (log_weight[:100], log_weight))
+
+
 def _tail_shape(log_weight: Array) -> float:
     sample = log_weight[:, :: -(-log_weight.size // _TAIL_SAMPLE)].ravel()
     sample = sample[sample > -np.inf]
@@ -75,6 +79,8 @@ class Weighted:
             raise SamplingError(
                 "A weighted sampler needs the name log_weight. Rename that variable."
             )
+        if len(log_weight) > 1 and any(_is_dead(chain) for chain in log_weight):
+            return cls._pooled(groups, rng)
         resampled = {name: np.empty(x.shape, x.dtype) for name, x in raw.items()}
         jobs = [
             functools.partial(_resample_chain, w, u, [(raw[k][i], resampled[k][i]) for k in raw])
@@ -85,8 +91,8 @@ class Weighted:
         tops, totals, squares = np.transpose(sums)
         for chain in np.flatnonzero(~np.isfinite(tops)):
             raise SamplingError(
-                f"Every weight in chain {chain} is zero: the target's log-density is -inf or NaN "
-                "at all of its draws. Use more draws, or a proposal that reaches the target."
+                "Every weight is zero: the target's log-density is -inf or NaN "
+                "at all of the draws. Use more draws, or a proposal that reaches the target."
                 if tops[chain] < 0
                 else f"Chain {chain} has a log weight of {tops[chain]}."
             )
@@ -100,6 +106,20 @@ class Weighted:
         }
         weighted = {**raw, "log_weight": log_weight}
         return cls({**groups, "posterior": resampled, "weighted": weighted}, figures)
+
+    @classmethod
+    def _pooled(cls, groups: Groups, rng: Rng) -> "Weighted":
+        """Resample across chains, because one has no weight of its own to resample from."""
+        raw, log_weight = groups["posterior"], groups["weighted"]["log_weight"]
+        joined = {name: x.reshape(1, -1, *x.shape[2:]) for name, x in raw.items()}
+        one = cls.of(
+            {"posterior": joined, "weighted": {"log_weight": log_weight.reshape(1, -1)}}, rng
+        )
+        resampled = {
+            name: x.reshape(raw[name].shape) for name, x in one.groups["posterior"].items()
+        }
+        weighted = {**raw, "log_weight": log_weight}
+        return cls({**groups, "posterior": resampled, "weighted": weighted}, one.figures)
 
     @property
     def problems(self) -> list[str]:

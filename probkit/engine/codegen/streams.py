@@ -55,7 +55,7 @@ def exponential(lowering: Lowering) -> Value:
 
 def _box_muller(u: Value, v: Value) -> Value:
     radius = (vector_math.log_positive(u) * -2.0).intrinsic("sqrt")
-    return radius * vector_math.sin_series((v - 0.5) * math.pi, 10)
+    return radius * vector_math.sin_reduced((v - 0.5) * math.pi)
 
 
 def normal(lowering: Lowering) -> Value:

@@ -1,7 +1,7 @@
 """Elementary functions in portable vector instructions, within 4 ulp.
 
 LLVM would call the C library once for each lane. Each function here reduces its argument to a
-short interval and sums a Taylor series there, as in Muller, *Elementary Functions*.
+short interval and evaluates a polynomial there, as in Muller, *Elementary Functions*.
 """
 
 import math
@@ -20,6 +20,42 @@ _SQRT_HALF_BITS = 0x3FE6A09E667F3BCD
 _LN2 = (float.fromhex("0x1.62e42fee00000p-1"), float.fromhex("0x1.a39ef35793c76p-33"))
 _HALF_PI = (math.pi / 2, 6.123233995736766e-17, -1.4973849048591698e-33)
 _TWO_THIRDS = (2 / 3, 3.700743415417188e-17)
+
+# Chebyshev fits (mpmath.chebyfit), which need fewer terms than Taylor series.
+#: (exp(r) - 1 - r) / r**2, for |r| up to log(2) / 2.
+_EXP = (
+    0.5000000000000001,
+    0.16666666666666669,
+    0.041666666666623824,
+    0.008333333333330039,
+    0.0013888888917367081,
+    0.00019841269863171557,
+    2.4801521057868204e-05,
+    2.7557268276905696e-06,
+    2.7620201591031547e-07,
+    2.5100472505694996e-08,
+)
+#: (2 atanh(s) / s - 2) / s**2 in s**2, for |s| up to 3 - 2 sqrt(2).
+_ATANH = (
+    0.666666666666667,
+    0.3999999999989945,
+    0.28571428626001427,
+    0.22222211130560726,
+    0.18182889433757515,
+    0.15331711346672997,
+    0.14616576421644387,
+)
+#: (sin(r) / r - 1) / r**2 in r**2, for |r| up to pi / 2.
+_SIN = (
+    -0.16666666666666666,
+    0.008333333333333316,
+    -0.00019841269841254974,
+    2.7557319219163234e-06,
+    -2.5052107616996182e-08,
+    1.6058977312464087e-10,
+    -7.643970296798572e-13,
+    2.7314447669863995e-15,
+)
 
 
 def polynomial(x: Value, coefficients: Sequence[float]) -> Value:
@@ -46,7 +82,7 @@ def _reduced_expm1(x: Value, low: Value | None = None) -> tuple[Value, Value, Va
     r = k.multiply_add(-_LN2[1], k.multiply_add(-_LN2[0], x))
     if low is not None:
         r = r + low
-    p = (r * r).multiply_add(polynomial(r, [1 / math.factorial(n) for n in range(2, 14)]), r)
+    p = (r * r).multiply_add(polynomial(r, _EXP), r)
     # Two factors reach the subnormals and infinity, which one exponent field cannot.
     biased = rounded.bits() - (_ROUND_BITS - 2 * 1023)
     half = biased >> 1
@@ -87,7 +123,7 @@ def _log_from(e: Value, f: Value) -> Value:
     # log(1 + f) = 2 atanh(s) with s = f / (2 + f), and 2 s = f - s f.
     s = f / (f + 2.0)
     z = s * s
-    tail = z.multiply_add(polynomial(z, [2 / n for n in range(3, 22, 2)]), -f)
+    tail = z.multiply_add(polynomial(z, _ATANH), -f)
     return e.multiply_add(_LN2[0], s.multiply_add(tail, e.multiply_add(_LN2[1], f)))
 
 
@@ -146,11 +182,10 @@ def power(x: Value, y: Value) -> Value:
     return one.select(1.0, result)
 
 
-def sin_series(r: Value, terms: int) -> Value:
-    """The sine near zero. Eight terms reach pi / 4, and ten reach pi / 2."""
+def sin_reduced(r: Value) -> Value:
+    """The sine of an angle within a quarter turn of zero."""
     z = r * r
-    series = [(-1) ** n / math.factorial(2 * n + 1) for n in range(1, terms + 1)]
-    return (r * z).multiply_add(polynomial(z, series), r)
+    return (r * z).multiply_add(polynomial(z, _SIN), r)
 
 
 def _sine(x: Value, quarter_turns: int, name: str) -> Value:
@@ -160,7 +195,7 @@ def _sine(x: Value, quarter_turns: int, name: str) -> Value:
         r = _fma(rounded - _ROUND, -part, r)
     quadrant = rounded.bits() + quarter_turns
     cosine = polynomial(r * r, [(-1) ** n / math.factorial(2 * n) for n in range(9)])
-    value = (quadrant & 1).equals(0).select(sin_series(r, 8), cosine)
+    value = (quadrant & 1).equals(0).select(sin_reduced(r), cosine)
     result = Allocator(x.ir, None).variable(
         (quadrant & 2).equals(0).select(value, -value), x.varying
     )

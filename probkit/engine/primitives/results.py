@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from probkit.engine.codegen.ir import Index, Value
-from probkit.engine.graph import Graph, Node, Primitive, Type
+from probkit.engine.graph import Graph, Node, Primitive, Type, toposort
 from probkit.engine.primitives.arithmetic import guard, restrict
 from probkit.engine.trace import Trace, bind, current, literal
 
@@ -56,6 +56,15 @@ def replay(graph: Graph, args: Sequence[Node]) -> list[Node]:
             result = bind(op, tuple(inputs), node.params, node.shape, node.kind)
         new[node] = result
     return [new[nodes[i]] for i in graph.outputs]
+
+
+def substitute(outputs: Sequence[Node], new: dict[Node, Node]) -> list[Node]:
+    """Return outputs with some nodes replaced. Whatever is pinned keeps its old arguments."""
+    for node in toposort(outputs, lambda n: () if n in new or n.op.pinned(n.params) else n.args):
+        if node not in new and not node.op.pinned(node.params) and any(a in new for a in node.args):
+            args = tuple(new.get(arg, arg) for arg in node.args)
+            new[node] = bind(node.op, args, node.params, node.shape, node.kind)
+    return [new.get(node, node) for node in outputs]
 
 
 def inline(graph: Graph) -> Graph:

@@ -1,0 +1,1 @@
+"""Benchmarks against peers. Run one with ``python -m tests.benchmarks.NAME``."""
