@@ -1,5 +1,6 @@
 """The keywords that every way of sampling takes."""
 
+import os
 from collections.abc import Callable, Iterable
 from typing import Any, TypedDict
 
@@ -39,3 +40,5 @@ class Options(TypedDict, total=False):
     until: Any
     #: Seconds after which to return what there is.
     timeout: float | None
+    #: A folder to stream the run to. The same call resumes from it.
+    checkpoint: str | os.PathLike[str] | None

@@ -42,7 +42,8 @@ class Tape:
         """Return the array for a key, wide enough to hold ``dtype``."""
         array = self.arrays.get(key)
         if array is None:
-            array = self.arrays[key] = np.empty((self.rows, self.capacity, *shape), dtype)
+            empty = np.empty((self.rows, self.capacity, *shape), dtype)
+            array = self.arrays.setdefault(key, empty)  # threads that fill rows may race to it
         elif not np.can_cast(dtype, array.dtype):
             array = self.arrays[key] = array.astype(np.result_type(array.dtype, dtype))
         return array
@@ -50,10 +51,10 @@ class Tape:
     def reserve(self, capacity: int, used: int) -> None:
         """Make room for ``capacity`` positions, keeping the first ``used``."""
         if capacity > self.capacity:
-            old, self.arrays = self.arrays, {}
-            self.capacity = max(capacity, 2 * used)
-            for key, array in old.items():
-                self.array(key, array.shape[2:], array.dtype)[:, :used] = array[:, :used]
+            larger = Tape(self.rows, max(capacity, 2 * used))
+            for key, array in self.arrays.items():
+                larger.array(key, array.shape[2:], array.dtype)[:, :used] = array[:, :used]
+            self.arrays, self.capacity = larger.arrays, larger.capacity
 
 
 class Recurrence:
@@ -77,6 +78,8 @@ class Recurrence:
         self._python = current_session().compile is False
         self._program: Program | None = None
         self._traced_for: tuple[Any, Any] = (None, None)
+        #: The settings that were last prepared, and those of their numbers that are inputs.
+        self._prepared: tuple[Any, list[Any]] = (object(), [])
         #: The keys and types of each view's values, once traced.
         self.layouts: list[dict[Hashable, Type]] = [{} for _ in views]
         #: How many steps every row had finished when the last call ended, in an error too.
@@ -84,10 +87,14 @@ class Recurrence:
 
     def prepare(self, settings: Any, state: Any) -> Program | None:
         """Return the program for these settings, tracing again only if their form has changed."""
-        while not self._python and (form := self._form(settings)) != self._traced_for[0]:
+        while not self._python and settings is not self._prepared[0]:
+            numbers = tree.leaves(settings, self._kinds) if self._kinds else []
+            form = self._form(settings, numbers)
             try:
-                self._program = self._trace(settings, state)
+                if form != self._traced_for[0]:
+                    self._program = self._trace(settings, state)
                 self._traced_for = form, settings  # the form holds ids, so keep their objects
+                self._prepared = settings, numbers
             except CompileError as error:
                 if not self._kinds:
                     current_session().fall_back(self._name, error)
@@ -95,12 +102,12 @@ class Recurrence:
                 self._kinds = ()
         return None if self._python else self._program
 
-    def _form(self, settings: Any) -> Any:
+    def _form(self, settings: Any, numbers: list[Any]) -> Any:
         if not self._kinds:
             return id(settings)
-        return tree.skeleton(settings, _TUNABLE), [
-            np.shape(x) for x in tree.leaves(settings, _TUNABLE)
-        ]
+        types = [(x.shape, x.dtype) if isinstance(x, np.ndarray) else () for x in numbers]
+        floats = [() if kind == ((), float) else kind for kind in types]
+        return tree.skeleton(settings, _TUNABLE), floats
 
     def _trace(self, settings: Any, state: Any) -> Program:
         kinds, first = self._kinds, row(state, 0)
@@ -160,7 +167,7 @@ class Recurrence:
         for i, (key, (shape, kind)) in enumerate(self.layouts[view].items()):
             addresses[i] = tape.array(key, shape, DTYPES[kind]).ctypes.data
         control = steps, view, tape.capacity, start, thin
-        inputs = [*tree.leaves(state), *tree.leaves(settings, self._kinds), *control, addresses]
+        inputs = [*tree.leaves(state), *self._prepared[1], *control, addresses]
         counts = current_session().counts
         counts["steps"] = 0
         try:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import logging
 import os
+import threading
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from typing import Any
 
 import numpy as np
@@ -62,19 +63,22 @@ class Session:
         #: Compiled loops return as soon as this is not zero.
         self.stop_flag = np.zeros(1, np.int64)
         self._pool: ThreadPoolExecutor | None = None
-        self._entered: list[tuple[Any, Any]] = []
+        #: For each ``with`` block that is open: its thread, and what to restore at its end.
+        self._entered: list[tuple[int, Any, Any]] = []
 
     def __enter__(self) -> Session:
-        self._entered.append((_SESSION.set(self), ACTIVE.set(None)))
+        self._entered.append((threading.get_ident(), _SESSION.set(self), ACTIVE.set(None)))
         return self
 
     def __exit__(self, *exception: object) -> None:
-        session, trace = self._entered.pop()
+        entry = next(e for e in self._entered[::-1] if e[0] == threading.get_ident())
+        self._entered.remove(entry)
+        _, session, trace = entry
         ACTIVE.reset(trace)
         _SESSION.reset(session)
         if self._pool is not None and not self._entered:
-            self._pool.shutdown(wait=False)
-            self._pool = None
+            pool, self._pool = self._pool, None
+            pool.shutdown()
 
     @contextmanager
     def compiling(self) -> Iterator[None]:
@@ -110,13 +114,12 @@ class Session:
         futures = []
         try:
             for job in jobs:
-                futures.append(self._pool.submit(job))
+                futures.append(self._pool.submit(copy_context().run, job))
             return [future.result() for future in futures]
         except BaseException:
             self.stop()
-            self._pool.shutdown(
-                cancel_futures=True
-            )  # the jobs write to memory that the caller is about to free
+            # The jobs write to memory that the caller is about to free, so wait for them.
+            self._pool.shutdown(cancel_futures=True)
             self._pool = None
             raise
 

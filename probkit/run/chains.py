@@ -1,7 +1,10 @@
 """Running a kernel: warm-up in windows with tuning between them, then kept draws."""
 
+import copy
 import functools
+import math
 import time
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,19 +12,23 @@ import numpy as np
 from probkit import engine
 from probkit.core.distribution import Distribution
 from probkit.core.errors import ArgumentError, ArgumentTypeError, SamplingError
-from probkit.core.kernel import Kernel, State, Stats, Window
+from probkit.core.kernel import Kernel, State, Stats
 from probkit.core.prepared import Prepared, describe
 from probkit.core.unconstrained import Unconstrained
 from probkit.engine import Array, Function, Recurrence, Rng, Tape
+from probkit.run.checkpoint import CheckpointError
 from probkit.run.runner import Runner
 from probkit.run.settings import PerChain, Settings
 from probkit.run.starts import Starts
+from probkit.run.windows import OpenWindow, spans, window_view
 
 #: How long a chunk of steps should take. A stop loses at most the chunk in progress.
 _CHUNK_SECONDS = 0.04
-#: The most positions' numbers that a window of warm-up holds; a longer one is thinned.
-_WINDOW_NUMBERS = 4_000_000
 _DRAWS, _WINDOW, _NOTHING = range(3)
+
+
+def _numeric(value: Any) -> bool:
+    return engine.is_traced(value) or np.asarray(value).dtype.kind in "biuf"
 
 
 class Chains(Runner):
@@ -37,17 +44,23 @@ class Chains(Runner):
         #: The target as the kernel sees it.
         self.space: Distribution = Unconstrained(target) if self._free else target
         starts = Starts(target, settings, self.chains, self._free)
+        target.accept_noise(getattr(sampler, "accepts_noise", False))
         target.try_out(starts.example)
         if sampler.uses_gradient:
             target.require_gradient(starts.example, type(sampler).__name__)
         self._untuned = sampler.prepare(self.space, settings.rng("prepare"))
-        self.warmup = (
-            self._untuned.default_warmup(self.space) if settings.warmup is None else settings.warmup
-        )
+        #: Points and compiled log-densities that Python refuted, so that the run began again.
+        self._refuted: dict[str, Array] = {}
         self._begin()
         if not self._confirm(self.state.x[:2], self.state.log_prob[:2]):
             self._begin()
         self.sampler.verify(self.space, self.state.x[0].copy(), settings.rng("verify"))
+
+    def _default_warmup(self) -> int:
+        """Return the kernel's choice, stretched if tuning has fewer chains to pool than usual."""
+        kernel = self._untuned
+        stretch = math.sqrt(self.default_chains / self.chains) if kernel.tunes else 1
+        return round(kernel.default_warmup(self.space) * max(stretch, 1))
 
     def _begin(self) -> None:
         kernel = self.sampler = self._untuned
@@ -59,9 +72,12 @@ class Chains(Runner):
         self.streams = words.reshape(self.chains, 4)
         #: The steps that every chain has taken, warm-up included.
         self.steps = self.count = 0
-        self._chunk, self._confirmed = 4, False
-        self._window: tuple[Tape, int, int, int] | None = None
-        views = [self._draw_view, _window_view, lambda state, stats: {}]
+        self._chunk, self._confirmed = 1, False
+        given = self.settings.warmup
+        self.warmup = self._default_warmup() if given is None else given
+        self._spans = spans(kernel, 0, self.warmup)
+        self._window: OpenWindow | None = None
+        views = [self._draw_view, window_view, lambda state, stats: {}]
         conditionals = self.target.source if self.target.provides("conditional") else None
         self._recurrence = Recurrence(self._step, views, f"{name}.step", kernel.tunes, conditionals)
 
@@ -72,70 +88,120 @@ class Chains(Runner):
     def position(self) -> PerChain:
         return PerChain([self.target.point(self._constrain(u)[0]) for u in self.state.x])
 
+    def draw_bytes(self) -> int:
+        if self._recurrence.prepare(self.sampler, self.state) is None:
+            return super().draw_bytes()
+        types = self._recurrence.layouts[_DRAWS].values()
+        return self.chains * sum(math.prod(shape) * (1 if k == "b" else 8) for shape, k in types)
+
     def work(self, goal: int) -> None:
-        if self.steps < self.warmup:
+        if self._window or self.steps < self.warmup:
             self._warm_up()
             return
         if self.steps == self.warmup:
             self._check_arrival()
         thin = self.settings.thin
-        origin = self.warmup + self.released * thin
+        start = self.steps - self.warmup - self.released * thin
+        if start < 0:  # draws of a chunk that was stopped have been released since
+            self._advance(-start, _NOTHING, Tape(self.chains, 0), 0)
+            return
         self.tape.reserve(goal, self.count)
-        start = self.steps - origin
+        self._recurrence.finished = 0
         try:
             self._advance(goal * thin - start, _DRAWS, self.tape, start, thin)
         finally:  # after a stop, these draws stand, and going on makes them again
             self.count = max(self.count, (start + self._recurrence.finished) // thin)
         if not (self._confirmed or self.released) and self.count:
             self._confirmed = True
-            if not self._confirm(self.state.x[-3:], self.state.log_prob[-3:]):
-                self._begin()
+            self._begin_again_if_wrong(self.state.x[-3:], self.state.log_prob[-3:])
+
+    def _begin_again_if_wrong(self, positions: Array, log_probs: Array) -> None:
+        if not self._confirm(positions, log_probs):
+            self._refuted = {"refuted/x": positions, "refuted/log_prob": log_probs}
+            self._begin()
 
     def _advance(self, most: int, view: int, tape: Tape, start: int, thin: int = 1) -> None:
-        steps = most if most < 2 * self._chunk else self._chunk
+        chunk = self._chunk
+        steps = most if most < 2 * chunk else chunk
+        self._chunk = max(steps // 4, 1)  # if this is stopped, so that short timeouts get on
         self._recurrence.prepare(self.sampler, self.state)
         began = time.perf_counter()
-        self.state, self.streams = self._recurrence(
+        state, streams = self._recurrence(
             self.sampler, self.state, self.streams, steps, view, tape, start, thin
         )
-        self.steps += steps
+        self.state, self.streams, self.steps = state, streams, self.steps + steps
         fitting = steps * _CHUNK_SECONDS / (time.perf_counter() - began)
-        self._chunk = max(int(min(fitting, 30 * max(steps, self._chunk // 30))), 1)
+        self._chunk = max(int(min(fitting, max(30 * steps, chunk))), 1)
 
     def _warm_up(self) -> None:
         if not self.sampler.tunes:
             self._advance(self.warmup - self.steps, _NOTHING, Tape(self.chains, 0), 0)
             return
-        if self._window is None:
-            begin, end = self._window_around(self.steps)
-            thin = min(-(-(end - begin) * self.state.x.size // _WINDOW_NUMBERS), end - begin)
-            self._window = Tape(self.chains, (end - begin) // thin), begin, end, thin
-        tape, begin, end, thin = self._window
-        self._advance(end - self.steps, _WINDOW, tape, self.steps - begin, thin)
-        if self.steps == end:
-            self._window = None
-            self._adapt(tape.arrays)
+        window = self._window = self._window or self._open_window(self.steps)
+        if self.steps < window.end:
+            start = self.steps - window.begin
+            self._advance(window.end - self.steps, _WINDOW, window.tape, start, window.thin)
+        if self.steps == window.end:
+            self.notes.put(self._note_name(window), window.recorded(window.end))
+            self._adapt(window)
 
-    def _window_around(self, step: int) -> tuple[int, int]:
-        end = 0
-        for length in self._untuned.schedule(self.warmup):
-            begin, end = end, end + length
-            if end + length // 2 >= self.warmup:
-                return begin, self.warmup
-            if end > step:
-                return begin, end
-        return end, self.warmup
+    def _open_window(self, step: int) -> OpenWindow:
+        begin, end = next(span for span in self._spans if span[1] > step)
+        return OpenWindow(begin, end, self.state.x.shape)
 
-    def _adapt(self, arrays: dict[Any, Array]) -> None:
-        stats = {key[1]: array for key, array in arrays.items() if isinstance(key, tuple)}
-        window = Window(
-            arrays["x"], arrays["log_prob"], arrays.get("grad"), stats, self.steps, self.warmup
-        )
-        tuned = self.sampler.adapt(self.space, window)
+    def _note_name(self, window: OpenWindow) -> str:
+        return f"window-{window.end}{'-again' if self._refuted else ''}"
+
+    def _adapt(self, window: OpenWindow) -> None:
+        """Tune the kernel to a full window. It may move chains, and lengthen a default warm-up."""
+        seen, state, warmup, later = window.finished(self.warmup), self.state, self.warmup, []
+        tuned = copy.copy(self.sampler).adapt(self.space, seen)  # a plain class may change itself
         if not isinstance(tuned, Kernel):
             name = type(self.sampler).__name__
             raise ArgumentTypeError(f"{name}.adapt must return a kernel, not {tuned!r}.")
-        self.sampler = tuned
+        if (sources := tuned.restarts(seen)) is not None:
+            state = engine.tree.map_leaves(lambda leaf: leaf[sources], state)
+        if self.settings.warmup is None and window.end == warmup:
+            warmup += getattr(tuned, "more_warmup", 0)
+            later = spans(tuned, window.end, warmup)
+        after = tuned, state, warmup, self._spans + later, None
+        self.sampler, self.state, self.warmup, self._spans, self._window = after
+
+    def snapshot(self) -> dict[str, Array]:
+        window = self._window
+        return {
+            "steps": self.steps,
+            "streams": self.streams,
+            "confirmed": self._confirmed,
+            "tuned_to": window.begin if window else min(self.steps, self.warmup),
+            **{f"state/{i}": leaf for i, leaf in enumerate(engine.tree.leaves(self.state))},
+            **{
+                f"window/{k}": x for k, x in (window.recorded(self.steps) if window else {}).items()
+            },
+            **self._refuted,
+        }
+
+    def restore(self, snapshot: Mapping[str, Array]) -> None:
+        """A tuned kernel may hold any object, so it is made again by adapting to the same windows."""
+
+        def part(prefix: str) -> dict[str, Array]:
+            return {k.removeprefix(prefix): x for k, x in snapshot.items() if k.startswith(prefix)}
+
+        if refuted := part("refuted/"):
+            self._begin_again_if_wrong(refuted["x"], refuted["log_prob"])
+        steps, tuned_to = int(snapshot["steps"]), int(snapshot["tuned_to"])
+        begin = 0
+        while self.sampler.tunes and begin < tuned_to:
+            window = self._open_window(begin)
+            if (arrays := self.notes.get(name := self._note_name(window))) is None:
+                raise CheckpointError(f"{self.settings.checkpoint} is damaged: it lacks {name}.")
+            self._adapt(window.filled(arrays))
+            begin = window.end
+        if tuned_to < min(steps, self.warmup):
+            self._window = self._open_window(tuned_to).filled(part("window/"))
+        self.state = engine.tree.rebuild(self.state, part("state/").values())
+        self.steps, self.streams = steps, snapshot["streams"]
+        self._confirmed = bool(snapshot["confirmed"])
 
     def _step(self, kernel: Kernel, state: State, rng: Rng) -> tuple[State, Stats]:
         result, name = engine.traceable(kernel.step)(self.space, state, rng), type(kernel).__name__
@@ -151,6 +217,12 @@ class Chains(Runner):
                 f"{name}.step gave a position of shape {np.shape(result[0].x)}, but positions are "
                 f"flat vectors of shape {self.space.shape}."
             )
+        for key, value in result[1].items():
+            if not (isinstance(key, str) and _numeric(value)):
+                raise ArgumentTypeError(
+                    f"{name}.step's statistics must be numbers or arrays by name, but {key!r} is "
+                    f"{value!r}."
+                )
         return result
 
     def _constrain(self, u: Array) -> tuple[Array, Array]:
@@ -158,6 +230,7 @@ class Chains(Runner):
 
     def _draw_view(self, state: State, stats: Stats) -> dict[Any, Array]:
         x, log_jacobian = self._constrain(state.x)
+        stats = {name: value for name, value in stats.items() if not name.startswith("_")}
         if self.target.provides("log_prob"):
             stats = {"lp": state.log_prob - log_jacobian, **stats}
         return self.entries(self.target.record(x), stats)
@@ -175,9 +248,3 @@ class Chains(Runner):
                 f"After {self.warmup} steps of warm-up, chain {chain} is at {point}, where the "
                 "target's density is zero or NaN. Give an init inside the support."
             )
-
-
-def _window_view(state: State, stats: Stats) -> dict[Any, Array]:
-    view: dict[Any, Array] = {"x": state.x, "log_prob": state.log_prob, "grad": state.grad}
-    view.update({("stats", name): value for name, value in stats.items()})
-    return {key: value for key, value in view.items() if value is not None}

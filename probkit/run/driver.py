@@ -2,43 +2,64 @@
 
 import contextlib
 import threading
+import time
 from collections.abc import Iterator
 from typing import Any, Unpack
 
 import numpy as np
 
 from probkit import engine
-from probkit.core import registry
 from probkit.core.arguments import as_count
-from probkit.core.errors import ArgumentError
+from probkit.core.errors import ArgumentError, ProbkitError, SamplingError
 from probkit.core.kernel import Kernel
 from probkit.core.options import Options
 from probkit.core.sampler import Sampler
-from probkit.run import inference_data
+from probkit.run import memory
 from probkit.run.chains import Chains
+from probkit.run.checkpoint import Checkpoint
 from probkit.run.choice import choose_sampler
-from probkit.run.convergence import mixing_problems
+from probkit.run.pacing import make_room, next_milestone
 from probkit.run.progress import Progress
 from probkit.run.replicates import Replicates
 from probkit.run.request import as_sampler, as_target, check_requirements
-from probkit.run.runner import Groups, Runner
+from probkit.run.results import Results
+from probkit.run.runner import Runner
 from probkit.run.settings import PerChain, Settings
-from probkit.run.weights import Weighted
+from probkit.run.stopping import Stopper
 
 #: How each base class of sampler is run, the most specific first.
 RUNNERS: list[tuple[type, type[Runner]]] = [(Kernel, Chains), (Sampler, Replicates)]
-#: Iteration hands over chunks of about this many numbers at most.
-_CHUNK_NUMBERS = 2_000_000
+#: Iteration hands over chunks of about this many bytes at most.
+_CHUNK_BYTES = 2**24
 
 
 def _nothing() -> None:
     return None
 
 
+def _start(target: Any, given: Sampler | str | None, settings: Settings) -> tuple[Runner, Sampler]:
+    target = as_target(target, settings)
+    size = 64 * (settings.chains or 1) * (target.support.size + 4)
+    memory.require(size, "The chains' states", "Use fewer chains.")
+    flat = Chains.prepare_target(target)
+    sampler = choose_sampler(flat, settings) if given is None else as_sampler(given)
+    check_requirements(sampler, target)
+    runner = next(runner for base, runner in RUNNERS if isinstance(sampler, base))
+    if runner.markov:
+        return runner(sampler, flat, settings), sampler
+    unused = {"warmup": settings.warmup, "init": settings.init, "thin": settings.thin - 1 or None}
+    for name in (name for name, value in unused.items() if given and value is not None):
+        raise ArgumentError(
+            f"{type(sampler).__name__} is no Markov chain, so {name} means nothing to it. "
+            "Leave it out."
+        )
+    return runner(sampler, runner.prepare_target(target), settings), sampler
+
+
 class Run:
     """A run that an application advances, reads and cancels. It takes what :func:`sample` takes.
 
-    One thread at a time may advance or read it; any thread may cancel it.
+    One thread at a time may advance it. Any thread may read or cancel it meanwhile.
 
     >>> import probkit as pk
     >>> run = pk.Run(pk.Normal(0, 1), "metropolis_hastings", seed=1)
@@ -49,90 +70,91 @@ class Run:
     def __init__(
         self, target: Any, sampler: Sampler | str | None = None, **options: Unpack[Options]
     ) -> None:
-        self._settings = settings = Settings.of(options)
+        began, settings = time.monotonic(), Settings.of(options)
+        self._checkpoint = checkpoint = settings.checkpoint and Checkpoint(settings.checkpoint)
+        if checkpoint and options.get("seed") is None:
+            settings = checkpoint.seeded(settings)
+        self._settings, self._status = settings, "running"
         self._session = engine.Session(
             settings.compile, settings.threads, executor=settings.executor
         )
-        self._status = "running"
-        #: Why the run must stop, once that has been asked for.
-        self._stop: str | None = None
-        self._weighted: tuple[tuple[int, int], Weighted] | None = None
-        with self._working():
-            self._runner = self._start(as_target(target, settings), sampler)
-
-    def _start(self, target: Any, given: Sampler | str | None) -> Runner:
-        settings, flat = self._settings, Chains.prepare_target(target)
-        sampler = choose_sampler(flat) if given is None else as_sampler(given)
-        check_requirements(sampler, target)
-        runner = next(runner for base, runner in RUNNERS if isinstance(sampler, base))
-        markov_only = {
-            "warmup": settings.warmup,
-            "init": settings.init,
-            "thin": settings.thin - 1 or None,
-        }
-        if given is not None and not runner.markov:
-            for name in (name for name, value in markov_only.items() if value is not None):
-                raise ArgumentError(
-                    f"{type(sampler).__name__} is no Markov chain, so {name} means nothing to it. "
-                    "Leave it out."
-                )
-        return runner(sampler, flat if runner.markov else runner.prepare_target(target), settings)
+        self._stopper = Stopper(self._session)
+        self._lock, self._queue, self._busy = threading.RLock(), threading.Lock(), threading.Lock()
+        #: The draws aimed at, those that ``until`` has judged, and why the goal was missed.
+        self._goal, self._judged, self._shortfall = settings.draws, 0, ""
+        with self._turn(), self._holding():
+            self._runner, sampler = _start(target, sampler, settings)
+            self._results = Results(self._runner, checkpoint)
+            if checkpoint and not checkpoint.attach(self._runner, sampler):
+                self._save()
+        self._reported = self._runner.total
+        #: The time that setting up took, which counts towards the first timeout.
+        self._spent = time.monotonic() - began
 
     def advance(self, draws: int | None = None) -> "Run":
-        """Keep ``draws`` more draws from each chain, by default as many as the run was given.
+        """Keep ``draws`` more draws from each chain; by default, what is left of the run's own.
 
         Warm-up comes first. It returns early on a timeout or :meth:`cancel`, or if ``until`` is
         met. If it raises, the exception's ``run`` attribute is this run, with its finished draws.
         """
-        count = self._settings.draws if draws is None else as_count(draws, "draws")
-        with self._advancing() as progress:
-            self._status = self._reach(self._runner.count + count, progress)
+        more = None if draws is None else as_count(draws, "draws")
+        self._goal = self._settings.draws if more is None else self.draws + more
+        with contextlib.closing(Progress(self._settings.progress)) as progress:
+            self._advance(self._goal, self._deadline(), progress)
         return self
 
     def __iter__(self) -> Iterator[Any]:
-        """Yield the run's remaining draws in chunks of inference data, which it does not keep."""
-        runner, total = self._runner, self._settings.draws
-        runner.release()
-        largest = max(_CHUNK_NUMBERS // (runner.chains * runner.target.support.size), 1)
-        while (left := total - runner.released) > 0:
-            size = min(left, largest, max(runner.released, 100))
-            self.advance(size if runner.sampler.extendable else left)
-            stopped = self._status != "complete"
-            if not stopped and runner.released + runner.count < total:
-                self._status = "running"
-            if runner.count:
-                yield self.result()
-            if stopped:
-                return
-            runner.release()
+        """Yield the draws in chunks of inference data, which the run does not keep.
+
+        Draws that it holds come first. Those in a checkpoint stay there, and are not yielded again.
+        """
+        runner, deadline = self._runner, self._deadline()
+        self._goal = goal = self._settings.draws
+        with contextlib.closing(Progress(self._settings.progress)) as progress:
+            while (start := runner.released) < goal or runner.count:
+                size = min(max(start, 100), max(_CHUNK_BYTES // runner.draw_bytes(), 1))
+                end = min(start + size, goal) if runner.sampler.extendable else goal
+                self._advance(end, deadline, progress)
+                status = self._status
+                if runner.total > start:
+                    with self._turn():
+                        chunk = self._results.inference_data(start, status)
+                        self._results.let_go()
+                    yield chunk
+                    del chunk
+                if status != "running":
+                    return
 
     def cancel(self) -> None:
-        """Make :meth:`advance` return within moments, keeping the draws so far."""
-        self._ask_to_stop("cancelled")
+        """Make the current or next :meth:`advance` return within moments. The run can go on later."""
+        self._stopper.cancel()
 
     def result(self) -> Any:
         """Return the draws so far as ArviZ's inference data."""
-        with self._working():
-            return self._inference_data(0)
+        with self._turn():
+            return self._results.inference_data(self._results.first, self._status)
+
+    @property
+    def status(self) -> str:
+        """The result's attribute ``status``."""
+        return self._status
+
+    @property
+    def draws(self) -> int:
+        """How many draws each chain has made, including any that were resumed or iterated over."""
+        return self._runner.total
+
+    @property
+    def progress(self) -> float:
+        """The share of the steps to the current goal that are done, warm-up included."""
+        done, total = self._effort()
+        return min(done / total, 1.0)
 
     @property
     def problems(self) -> list[str]:
         """What :func:`sample` would warn of."""
-        runner, found = self._runner, []
-        if count := self._session.counts["target NaN"]:
-            found.append(
-                f"The log-density was NaN at {count} of {self._evaluations} evaluations, and those "
-                "points were rejected. If they lie outside the support, return -inf there."
-            )
-        if runner.count:
-            with self._working():
-                groups = runner.groups()
-                found += runner.sampler.problems(groups["sample_stats"])
-                if "weighted" in groups:
-                    found += self._weigh(groups, 0).problems
-                elif runner.markov:
-                    found += mixing_problems(groups["posterior"], groups["sample_stats"])
-        return found
+        with self._turn():
+            return self._results.problems() + ([self._shortfall] if self._shortfall else [])
 
     @property
     def tuned(self) -> Sampler:
@@ -142,96 +164,111 @@ class Run:
     @property
     def position(self) -> PerChain | None:
         """Where the chains are, as ``init`` for another run; None if they are no Markov chains."""
-        with self._working():
+        with self._turn():
             return self._runner.position
+
+    def __repr__(self) -> str:
+        name = type(self.tuned).__name__
+        return f"<Run of {name}: {self._runner.chains} chains, {self.draws} draws, {self.status}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Compiled code cannot be pickled, but an exception that carries a run must be.
         return _nothing, ()
 
     @contextlib.contextmanager
-    def _working(self) -> Iterator[None]:
-        with self._session, np.errstate(all="ignore"):
-            yield
+    def _turn(self) -> Iterator[None]:
+        """Enclose any use of the runner. The queue lets a reader in between two chunks of work."""
+        with contextlib.ExitStack() as stack:
+            with self._queue:
+                stack.enter_context(self._lock)
+            with self._session, np.errstate(all="ignore"):
+                yield
 
-    @contextlib.contextmanager
-    def _advancing(self) -> Iterator[Progress]:
-        timeout, progress = self._settings.timeout, Progress(self._settings.progress)
-        timer = threading.Timer(timeout or 0, self._ask_to_stop, ["timeout"])
-        self._status = "running"
-        try:
-            if timeout is not None:
-                timer.start()
-            with self._working():
-                yield progress
-        except engine.Stopped:
-            self._status = self._stop or "cancelled"
-        except BaseException as error:
-            self._status = "cancelled" if isinstance(error, KeyboardInterrupt) else "failed"
-            with contextlib.suppress(AttributeError):  # a frozen exception takes no attribute
-                error.run = self  # type: ignore[attr-defined]
-            raise
-        finally:
-            timer.cancel()
-            if timeout is not None:
-                timer.join()
-            progress.close()
-            self._stop = None
-            self._session.stop_flag[0] = 0
+    def _holding(self) -> contextlib.AbstractContextManager[None]:
+        return self._checkpoint.held() if self._checkpoint else contextlib.nullcontext()
 
-    def _ask_to_stop(self, reason: str) -> None:
-        self._stop = reason
-        self._session.stop()
+    def _save(self, ask_target: bool = True) -> None:
+        if self._checkpoint:
+            with self._turn():
+                self._checkpoint.save(self._results.attributes(self._status), ask_target)
+
+    def _deadline(self) -> float | None:
+        timeout, spent, self._spent = self._settings.timeout, self._spent, 0.0
+        return None if timeout is None else time.monotonic() + timeout - spent
+
+    def _effort(self) -> tuple[int, int]:
+        return self._runner.effort(self._goal - self._runner.released)
+
+    def _advance(self, goal: int, deadline: float | None, progress: Progress) -> None:
+        """Work towards ``goal`` draws in all, and leave the run in order however that ends."""
+        if self._busy.locked():
+            raise ProbkitError("This run is being advanced already. Wait for that call to return.")
+        with self._busy, self._holding(), self._session:
+            self._status, self._shortfall = "running", ""
+            try:
+                try:
+                    with self._stopper.armed(deadline and deadline - time.monotonic()):
+                        self._status = self._reach(goal, progress)
+                except engine.Stopped:
+                    self._status = self._stopper.reason()
+                progress.update(*self._effort(), warming_up=not self.draws and self._runner.markov)
+                self._save()
+                self._report()
+            except BaseException as error:
+                self._status = "cancelled" if isinstance(error, KeyboardInterrupt) else "failed"
+                with contextlib.suppress(AttributeError):  # a frozen exception takes no attribute
+                    error.run = self  # type: ignore[attr-defined]
+                with contextlib.suppress(ProbkitError):  # the first error is the one to see
+                    self._save(ask_target=False)
+                raise
 
     def _reach(self, goal: int, progress: Progress) -> str:
         """Work until there are ``goal`` draws, or a reason to stop. Return the status."""
-        runner, callback, until = self._runner, self._settings.callback, self._settings.until
-        while runner.count < goal:
-            # Judging costs time, so it happens at counts that grow, the same in every run.
-            checked = until is not None and runner.sampler.extendable
-            milestone = min(goal, max(100, runner.count * 3 // 2)) if checked else goal
-            while runner.count < milestone:
-                self._session.poll()
-                before = runner.count
-                runner.work(milestone)
-                progress.update(*runner.effort(goal))
-                if callback and runner.count > before and callback(self._inference_data(before)):
+        runner, checkpoint, until = self._runner, self._checkpoint, self._settings.until
+        while not self._converged():
+            if runner.total >= goal:
+                if until and goal >= self._goal:
+                    self._shortfall = f"{until} was not met in {self.draws} draws. Allow more."
+                return "complete" if runner.total >= self._goal else "running"
+            self._session.poll()
+            with self._turn():
+                try:
+                    end = make_room(runner, goal, checkpoint, self._results.weighted)
+                except memory.TooLargeError as error:
+                    if not (self._settings.open_ended and runner.count):
+                        raise
+                    self._shortfall = f"The run stopped at {self.draws} draws. {error}"
                     return "cancelled"
-            if until is not None and until.met(self._groups(0)[0]["posterior"]):
-                return "converged"
-        return "complete"
+                runner.work(min(end, next_milestone(runner, runner.total)) - runner.released)
+            progress.update(*self._effort(), warming_up=not self.draws and runner.markov)
+            if self._report():
+                return "cancelled"
+            if checkpoint and (checkpoint.due or runner.total == end < goal):
+                self._save()
+        return "converged"
 
-    @property
-    def _evaluations(self) -> int:
-        return self._session.counts["target evaluations"]
+    def _converged(self) -> bool:
+        """Judge by ``until``, at counts that do not depend on the clock or on resuming."""
+        until, total = self._settings.until, self.draws
+        at_stop = total >= self._goal or total == next_milestone(self._runner, total - 1)
+        if until is None or total == self._judged or not at_stop:
+            return False
+        self._save()
+        with self._turn():
+            met = until.met(self._results.posterior_sample())
+        self._judged = total
+        return met
 
-    def _weigh(self, groups: Groups, start: int) -> Weighted:
-        runner = self._runner
-        span = runner.released + start, runner.released + runner.count
-        if self._weighted is None or self._weighted[0] != span:
-            self._weighted = span, Weighted.of(groups, self._settings.rng("resample", span[0]))
-        return self._weighted[1]
-
-    def _groups(self, start: int) -> tuple[Groups, dict[str, Any]]:
-        groups = self._runner.groups(start)
-        if "weighted" not in groups or start == self._runner.count:
-            return groups, {}
-        weighted = self._weigh(groups, start)
-        return weighted.groups, weighted.figures
-
-    def _inference_data(self, start: int) -> Any:
-        runner, engines = self._runner, self._session.engines
-        groups, figures = self._groups(start)
-        attributes = {
-            "sampler": registry.name_of(runner.sampler),
-            "seed": self._settings.seed_text,
-            "engine": next(
-                (e for e in ("python", "callback", "compiled") if e in engines), "python"
-            ),
-            "evaluations": self._evaluations,
-            "status": self._status,
-            **figures,
-            **runner.sampler.summarize(groups["sample_stats"]),
-        }
-        notes = runner.target.source.annotations()
-        return inference_data.build(groups, notes, attributes, runner.released + start)
+    def _report(self) -> bool:
+        """Give the callback the new draws. Say whether it wants to stop."""
+        callback, start = self._settings.callback, max(self._reported, self._results.first)
+        if callback is None or start >= self.draws:
+            return False
+        try:
+            with self._turn():
+                chunk = self._results.inference_data(start, self._status)
+        except SamplingError:  # no weight in so few draws: they wait for the next chunk
+            return False
+        self._reported = self.draws
+        answer = callback(chunk)
+        return isinstance(answer, bool | np.bool_) and bool(answer)

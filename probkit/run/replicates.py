@@ -1,6 +1,8 @@
 """Running a sampler whose chains are independent replicates, each made by ``draw``."""
 
-from collections.abc import Iterator
+import functools
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,8 @@ from probkit.run.settings import Settings
 
 #: The most numbers in one block of independent draws, so that a block stays in the cache.
 _BLOCK = 500_000
+#: Smaller blocks than this are not worth threads.
+_THREADED = 20_000
 
 
 def _block_ends(largest: int) -> Iterator[int]:
@@ -40,29 +44,65 @@ class Replicates(Runner):
         self.sampler = sampler.prepare(target, settings.rng("prepare"))
         #: The draws made so far; any beyond those asked for wait in ``_spare``.
         self.made = 0
-        self._spare: dict[Any, Array] = {}
+        self._spare: list[dict[Any, Array]] = []
+        self._visited: Sequence[Array] = ()
         largest = max(_BLOCK // target.support.size, 1)
         self._largest = 10 ** (len(str(largest)) - 1) * (5 if str(largest) >= "5" else 1)
 
     def work(self, goal: int) -> None:
         self.tape.reserve(goal, self.count)
-        have = self.made - self.released
-        if have > self.count:
-            self._use_spare(min(have, goal) - self.count)
+        if self.made > self.total:
+            self._use_spare(min(self.made - self.total, goal - self.count))
             return
         if self.made and not self.sampler.extendable:
             raise ArgumentError(
                 f"{type(self.sampler).__name__} is a design of a fixed size, so its run cannot be "
                 "extended. Start a new run with all the draws that you need."
             )
-        size = goal - have
+        size = goal - self.count
         if self.sampler.independent:
             size = next(end for end in _block_ends(self._largest) if end > self.made) - self.made
-        for chain in range(self.chains):
-            engine.current_session().poll()
-            self._store(chain, self._draw(chain, size), min(size, goal - have))
-        self.made += size
-        self.count = min(have + size, goal)
+        session, used = engine.current_session(), min(size, goal - self.count)
+        draw = self._draw if self.sampler.independent else self._draw_once
+
+        def fill(chain: int) -> dict[Any, Array]:
+            session.poll()
+            return self._store(chain, draw(chain, size), used)
+
+        jobs = [functools.partial(fill, chain) for chain in range(self.chains)]
+        # Whole chains on threads share out NumPy's part of the work, and the copying, too.
+        threaded = self.sampler.independent and session.engines == {"compiled"}
+        if threaded and self.chains >= session.threads and size >= _THREADED and self.made:
+            spare = session.spread(jobs)
+        else:
+            spare = [job() for job in jobs]
+        self.made, self.count, self._spare = self.made + size, self.count + used, spare
+
+    def visited(self) -> Sequence[Array]:
+        return self._visited
+
+    def restore(self, snapshot: Mapping[str, Array]) -> None:
+        """Independent draws come in fixed blocks, so one that was saved in part is made again."""
+        total = self.made = self.released
+        if self.sampler.independent:
+            ends = itertools.takewhile(lambda end: end <= total, _block_ends(self._largest))
+            self.made = self.released = max(ends, default=0)
+        if self.made < total:
+            self.work(total - self.made)
+            self.release()
+
+    def _draw_once(self, chain: int, n: int) -> dict[Any, Array]:
+        """Like ``_draw``, but a chain that was finished before a resume is not drawn again."""
+        name, counts = f"pending-{self.made}-{n}-{chain}", engine.current_session().counts
+        if (noted := self.notes.get(name)) is not None:
+            entries = {tuple(key.split("/", 1)): value for key, value in noted.items()}
+            counts.update({k[1]: int(entries.pop(k)) for k in list(entries) if k[0] == "counts"})
+            return entries
+        before = counts.copy()
+        entries = self._draw(chain, n)
+        spent = {f"counts/{key}": count for key, count in (counts - before).items()}
+        self.notes.put(name, {"/".join(key): value for key, value in entries.items()} | spent)
+        return entries
 
     def _draw(self, chain: int, n: int) -> dict[Any, Array]:
         draws = self.sampler.draw(self.target, n, self.settings.rng("draw", chain, self.made))
@@ -72,6 +112,7 @@ class Replicates(Runner):
         x, shape = np.asarray(draws.x), (n, *self.target.shape)
         if x.shape != shape:
             raise ArgumentError(f"{name}.draw gave points of shape {x.shape}, not {shape}.")
+        self._visited = x[-3:].copy()
         entries = self.entries(self.target.record_rows(x), draws.stats or {})
         if draws.log_weight is not None:
             entries["weighted", "log_weight"] = np.asarray(draws.log_weight, float)
@@ -82,18 +123,16 @@ class Replicates(Runner):
                 )
         return {key: np.asarray(value) for key, value in entries.items()}
 
-    def _store(self, chain: int, entries: dict[Any, Array], used: int) -> None:
+    def _store(self, chain: int, entries: dict[Any, Array], used: int) -> dict[Any, Array]:
+        """Put the first ``used`` draws on the tape, and return any others."""
         for key, value in entries.items():
             if self.chains == 1 and len(value) == self.tape.capacity == used and value.base is None:
                 self.tape.arrays[key] = value[None]  # the whole result: a copy would double memory
                 continue
             array = self.tape.array(key, value.shape[1:], value.dtype)
             array[chain, self.count : self.count + used] = value[:used]
-            if used < len(value):
-                self._spare.setdefault(key, [None] * self.chains)[chain] = value[used:]
+        return {key: value[used:] for key, value in entries.items() if used < len(value)}
 
     def _use_spare(self, used: int) -> None:
-        spare, self._spare = self._spare, {}
-        for chain in range(self.chains):
-            self._store(chain, {key: values[chain] for key, values in spare.items()}, used)
-        self.count += used
+        spare = [self._store(chain, entries, used) for chain, entries in enumerate(self._spare)]
+        self.count, self._spare = self.count + used, spare

@@ -1,7 +1,8 @@
 """What the driver asks of each kind of sampler: a chunk of work at a time, onto a tape."""
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -18,8 +19,26 @@ from probkit.run.settings import PerChain, Settings
 Groups = dict[str, dict[str, Array]]
 
 
+class Notes:
+    """Arrays that a runner will need only if it is resumed. Without a checkpoint they are dropped.
+
+    Those whose name starts with ``pending-`` last until the next draws are saved.
+    """
+
+    def put(self, name: str, arrays: Mapping[str, Array]) -> None:
+        """Store arrays under a name, at once."""
+
+    def get(self, name: str) -> dict[str, Array] | None:
+        """Return the arrays that were stored under a name, if any were."""
+        return None
+
+
 class Runner(ABC):
-    """Runs all the chains of one sampler. The tape's keys are pairs of a group and a name."""
+    """Runs all the chains of one sampler. The tape's keys are pairs of a group and a name.
+
+    A stop, an error or Ctrl-C may end :meth:`work` anywhere, and :meth:`snapshot` or more work may
+    follow. So a runner computes first, and then assigns its new state in one statement.
+    """
 
     default_chains: ClassVar[int]
     #: Whether the draws are those of Markov chains, which may not have converged.
@@ -32,6 +51,13 @@ class Runner(ABC):
         self.tape = Tape(self.chains, 0)
         #: How many draws the tape holds, and how many came before them and were let go.
         self.count = self.released = 0
+        self.notes = Notes()
+        self._draw_bytes = 0
+
+    @property
+    def total(self) -> int:
+        """How many draws each chain has made."""
+        return self.released + self.count
 
     @classmethod
     def prepare_target(cls, target: Distribution) -> Prepared:
@@ -44,17 +70,40 @@ class Runner(ABC):
 
     def effort(self, goal: int) -> tuple[int, int]:
         """Return the steps that each chain has taken, and will have taken at ``goal``."""
-        return self.released + self.count, self.released + goal
+        return self.total, self.released + goal
 
     @property
     def position(self) -> PerChain | None:
         """Where the chains are, if they are anywhere."""
         return None
 
+    def snapshot(self) -> dict[str, Array]:
+        """Return the numbers that :meth:`restore` needs to go on after ``total`` draws."""
+        return {}
+
+    def restore(self, snapshot: Mapping[str, Array]) -> None:
+        """Bring a new runner, whose ``released`` has been set, to where it was at a snapshot."""
+        raise NotImplementedError(f"{type(self.sampler).__name__} cannot be resumed.")
+
+    def visited(self) -> Sequence[Array]:
+        """Return a few points where the run has been, by which to recognise its target later."""
+        points = position.points[:3] if (position := self.position) else ()
+        return [self.target.support.convert(point, "init") for point in points]
+
+    def draw_bytes(self) -> int:
+        """Return the bytes of one draw of all chains; a lower bound until there has been one."""
+        arrays = self.tape.arrays.values() or (
+            () if self._draw_bytes else self.groups()["posterior"].values()
+        )
+        size = sum(x.itemsize * math.prod(x.shape[2:]) for x in arrays) * self.chains
+        self._draw_bytes = max(self._draw_bytes, size, self.chains)
+        return self._draw_bytes
+
     def release(self) -> None:
         """Let go of the draws so far."""
-        self.released += self.count
-        self.tape, self.count = Tape(self.chains, 0), 0
+        if self.count:
+            self.draw_bytes()
+            self.tape, self.released, self.count = Tape(self.chains, 0), self.total, 0
 
     def groups(self, start: int = 0) -> Groups:
         """Return views of the draws from ``start`` on."""

@@ -1,7 +1,9 @@
 """The keywords of a run, checked."""
 
 import difflib
-from collections.abc import Callable, Mapping
+import os
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 import attrs
@@ -61,7 +63,11 @@ def _seed(seed: Any) -> np.random.SeedSequence:
 
 
 def _names(keep: Any) -> tuple[str, ...] | None:
-    names = None if keep is None else (keep,) if isinstance(keep, str) else tuple(keep)
+    if keep is None:
+        return None
+    names = tuple(keep) if isinstance(keep, Iterable) and not isinstance(keep, str) else (keep,)
+    if not all(isinstance(name, str) for name in names):
+        raise ArgumentTypeError(f"keep must be the names of variables, not {keep!r}.")
     if names == ():
         raise ArgumentError("keep must name at least one variable.")
     return names
@@ -71,6 +77,16 @@ def _seconds(timeout: Any) -> float | None:
     if timeout is not None and not (as_floats(timeout, "timeout").shape == () and timeout >= 0):
         raise ArgumentError(f"timeout must be a number of seconds, not {timeout!r}.")
     return None if timeout is None or timeout == np.inf else float(timeout)
+
+
+def _folder(path: Any) -> Path | None:
+    if path is None:
+        return None
+    if not isinstance(path, str | os.PathLike):
+        raise ArgumentTypeError(f"checkpoint must be the path of a folder, not {path!r}.")
+    if not path or "://" in str(path):
+        raise ArgumentError(f"checkpoint must be a folder on a mounted disk, not {path!r}.")
+    return Path(path).expanduser().absolute()
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -92,6 +108,7 @@ class Settings:
     callback: Callable[[Any], Any] | None = None
     until: Converged | None = None
     timeout: float | None = attrs.field(default=None, converter=_seconds)
+    checkpoint: Path | None = attrs.field(default=None, converter=_folder)
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> "Settings":
@@ -107,11 +124,21 @@ class Settings:
             raise ArgumentTypeError(f"callback must be a function, not {self.callback!r}.")
         if not (self.until is None or isinstance(self.until, Converged)):
             raise ArgumentTypeError(f"until must be a Converged, not {self.until!r}.")
+        if not (self.executor is None or hasattr(self.executor, "map")):
+            raise ArgumentTypeError(
+                "executor must be a concurrent.futures.Executor, or a pool with a map method, not "
+                f"{self.executor!r}."
+            )
         if isinstance(self.init, PerChain):
             count = len(self.init.points)
             if self.chains not in (None, count):
                 raise ArgumentError(f"init has {count} points, but chains is {self.chains}.")
             object.__setattr__(self, "chains", count)
+
+    @property
+    def open_ended(self) -> bool:
+        """Whether something may stop the run early, so that ``draws`` is only a cap."""
+        return not (self.timeout is None and self.until is None and self.callback is None)
 
     @property
     def first_point(self) -> Any:
