@@ -1,0 +1,139 @@
+"""Where the ellipses of elliptical slice sampling come from: a Gaussian prior, or a fit.
+
+Each guide gives a ``centre``, the second ``axis`` of an ellipse through a point, and ``log_rest``,
+which added to the target's log-density makes that of the point and the axis together.
+"""
+
+from typing import Any
+
+import attrs
+import numpy as np
+
+from probkit import engine
+from probkit.core.distribution import Distribution
+from probkit.core.errors import ArgumentError
+from probkit.core.kernel import Window
+from probkit.core.prepared import Prepared
+from probkit.core.support import Packed, Real, Variables
+from probkit.core.tuning import History, shrunk_covariance
+from probkit.core.unconstrained import Unconstrained
+from probkit.distributions.model import Model
+from probkit.engine import Array, Rng
+
+#: The degrees of freedom of a fit: few enough to cover exponential tails.
+_DF = 8.0
+#: Above this many dimensions a fit has scales but no correlations.
+_DENSE_LIMIT = 100
+
+
+def prior_of(target: Any) -> tuple[Any, bool]:
+    """Return the prior of a target's variables, or None, and whether it is the same at each step."""
+    while not isinstance(target, Prepared):
+        if hasattr(type(target), "prior"):  # a block, given the others
+            return target.prior(), False
+        inner = getattr(target, "target", None)
+        if inner is None or inner.support.size != target.support.size:
+            return None, True
+        plain = all(isinstance(part, Real) for part in inner.support.variables.values())
+        if isinstance(target, Unconstrained) and not plain:
+            return None, True
+        target = inner
+    return target.source.prior() if isinstance(target.source, Model) else None, True
+
+
+class GaussianPrior:
+    """Axes that are draws from a prior.
+
+    Turning a point and its axis keeps volume, so the step is exact for any prior. For a Gaussian
+    one the prior cancels, and only the likelihood limits the angle.
+    """
+
+    def __init__(self, prior: Distribution, support: Packed) -> None:
+        self._prior, self._copies = prior, None
+        own = self._layout = prior.support
+        if isinstance(own, Variables) and set(own.parts) == set(support.variables):
+            self._layout = own.ordered(support.variables)
+        elif own.size == 1 < support.size:
+            self._copies = support.size
+        if self._layout.size != support.size and not self._copies:
+            raise ArgumentError(
+                f"The prior has shape {own.shape}, but the target has {support.size} elements."
+            )
+
+    @property
+    def centre(self) -> Array:
+        median = engine.traceable(self._prior.quantile)(np.full(self._prior.shape, 0.5)[()])
+        return self._layout.pack(median)
+
+    def axis(self, x: Array, rng: Rng) -> Array:
+        sample = engine.traceable(self._prior.sample)
+        draw = (
+            np.ravel(sample(rng, self._copies)) if self._copies else self._layout.pack(sample(rng))
+        )
+        return draw - self.centre
+
+    def log_rest(self, offset: Array, axis: Array) -> Array:
+        point = self.centre + axis
+        point = point if self._copies else self._layout.unpack(point)
+        return np.sum(engine.traceable(self._prior.log_prob)(point))
+
+    def holds(self, rng: Rng) -> bool:
+        """Say whether the prior is Gaussian: only then does turning two draws keep their density."""
+        capable = all(map(self._prior.provides, ("sample", "log_prob", "quantile")))
+        if not capable or not all(isinstance(p, Real) for p in self._layout.variables.values()):
+            return False
+        for _ in range(3):
+            a, b = self.axis(None, rng), self.axis(None, rng)
+            with np.errstate(all="ignore"):
+                terms = np.array(
+                    [self.log_rest(None, v) for v in (a, b, 0.6 * a + 0.8 * b, 0.6 * b - 0.8 * a)]
+                )
+            if not abs(terms @ [1, 1, -1, -1]) < 1e-4 + 1e-7 * abs(terms).sum() < np.inf:
+                return False
+        return True
+
+
+@attrs.frozen(eq=False)
+class Fitted:
+    """Axes from a Student t, which is a Gaussian once its scale has been drawn given the point."""
+
+    centre: Array
+    #: What turns standard normals into offsets, and its inverse: matrices, or vectors of scales.
+    factor: Array
+    inverse: Array
+    history: History = attrs.Factory(History)
+
+    @classmethod
+    def resume(cls, old: "Fitted | None", size: int) -> "Fitted":
+        """Return a first guess, which is the old fit if that has the right size."""
+        if old is not None and len(old.centre) == size:
+            return attrs.evolve(old, history=History())
+        unit = np.eye(size) if 1 < size <= _DENSE_LIMIT else np.ones(size)
+        return cls(np.zeros(size), unit, unit)
+
+    def axis(self, x: Array, rng: Rng) -> Array:
+        scale = np.sqrt(self._spread(x - self.centre) / rng.chisquare(_DF + x.size))
+        return _apply(self.factor, scale * rng.standard_normal(x.shape))
+
+    def log_rest(self, offset: Array, axis: Array) -> Array:
+        return 0.5 * (_DF + offset.size) * np.log(self._spread(offset))
+
+    def _spread(self, offset: Array) -> Array:
+        z = _apply(self.inverse, offset)
+        return _DF + z @ z
+
+    def adapt(self, window: Window) -> "Fitted":
+        history = self.history.add(window)
+        x = history.pooled("x")
+        factor = x.std(axis=(0, 1))
+        if x[..., 0].size < 10 or not np.all((factor > 1e-150) & (factor < 1e150)):
+            return attrs.evolve(self, history=history)
+        inverse = 1 / factor
+        if self.factor.ndim == 2:
+            root = np.linalg.cholesky(shrunk_covariance(x * inverse, x[..., 0].size / 3))
+            factor, inverse = factor[:, None] * root, np.linalg.inv(root) * inverse
+        return Fitted(x.mean(axis=(0, 1)), factor, inverse, history)
+
+
+def _apply(factor: Array, vector: Array) -> Array:
+    return factor @ vector if factor.ndim == 2 else factor * vector

@@ -1,0 +1,283 @@
+"""Non-reversible parallel tempering."""
+
+import functools
+from collections.abc import Mapping
+from typing import Any
+
+import attrs
+import numpy as np
+
+from probkit import engine
+from probkit.core.arguments import as_count
+from probkit.core.distribution import Distribution
+from probkit.core.kernel import Kernel, State, Stats, Window
+from probkit.core.registry import register
+from probkit.core.unconstrained import Unconstrained
+from probkit.engine import Array, Rng, put_row, take_rows
+from probkit.samplers.evidence import evidence_problems, stepping_stones
+from probkit.samplers.ladder import Ladder
+from probkit.samplers.nesting import as_nested_kernel
+from probkit.samplers.references import Prior, Wide, has_proper_prior
+from probkit.samplers.tempered import Tempered, blank_stats, default_kernel, explore
+
+#: The most rungs that a ladder grows to, and those that it starts with.
+_MOST, _FIRST = 64, 12
+#: The fewest and the most sweeps in one step, if the target compiles. A black box gets one.
+_SWEEPS = 2, 64
+#: The autocorrelation time, in steps, that more sweeps aim for.
+_AUTOCORRELATION = 3.0
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Replicas(State):
+    """The state at the target's own temperature, and the replicas at all of them."""
+
+    #: For each rung: ``x``; the target's log-density ``value``; its ``excess`` over the
+    #: reference's; and ``fresh``, which is 1 on the way from the hottest rung to the coldest.
+    rungs: dict[str, Array]
+    #: Whether the even or the odd pairs swap next.
+    parity: Array
+
+
+def _get(table: Any, i: Array) -> Any:
+    return engine.tree.map_leaves(lambda column: take_rows(column, i), table)
+
+
+def _put(table: Any, row: Any, i: Array) -> Any:
+    return engine.tree.map_leaves(lambda column, own: put_row(column, own * 1.0, i), table, row)
+
+
+def _each(count: Array, body: Any, carry: Any) -> Any:
+    def advance(loop: tuple[Array, Any]) -> tuple[Array, Any]:
+        return loop[0] + 1, body(*loop)
+
+    return engine.while_loop(lambda loop: loop[0] < count, advance, (0, carry))[1]
+
+
+@register("parallel_tempering")
+@attrs.frozen(eq=False)
+class ParallelTempering(Kernel):
+    """Runs a kernel at many temperatures, whose swaps carry points between separate modes.
+
+    Each chain has a replica on every rung from the target down to a reference that is drawn
+    exactly: a model's prior, or for a bare density one about 100 times wider than a mode. A sweep
+    moves each replica, then offers swaps to the even or the odd pairs in turn, so that replicas
+    keep their direction along the ladder. Warm-up tunes the number of rungs, their spacing, each
+    one's kernel and the sweeps in a step (Syed, Bouchard-Cote, Deligiannidis and Doucet 2022,
+    "Non-reversible parallel tempering").
+
+    From a proper prior, the result's attributes give ``log_evidence`` and ``log_evidence_se``.
+    It misses a mode that is beyond the reference's reach, or much narrower than the others.
+
+    Args:
+        kernel: What moves a replica; by default one that suits the target.
+        temperatures: The number of rungs. By default it is tuned, up to 64.
+
+    >>> import probkit as pk
+    >>> def two_modes(x):
+    ...     return np.logaddexp(-((x + 20) ** 2) / 2, -((x - 20) ** 2) / 2)
+    >>> idata = pk.ParallelTempering().sample(two_modes, init=20.0, seed=1)
+    >>> round(float((idata.posterior["x"] > 0).mean()), 1)
+    0.5
+    """
+
+    kernel: Kernel | None = attrs.field(
+        default=None,
+        converter=lambda k: k if k is None else as_nested_kernel(k, "ParallelTempering"),
+    )
+    temperatures: int | None = attrs.field(
+        default=None,
+        kw_only=True,
+        converter=lambda n: n if n is None else as_count(n, "temperatures", least=2),
+    )
+    _ladder: Ladder = attrs.field(default=None, kw_only=True, repr=False)
+    _reference: Any = attrs.field(default=None, kw_only=True, repr=False)
+    _blank: Stats = attrs.field(default=None, kw_only=True, repr=False)
+    _sweeps: Array = attrs.field(default=np.array(_SWEEPS[0]), kw_only=True, repr=False)
+    _compiled: bool = attrs.field(default=True, kw_only=True, repr=False)
+
+    cannot_nest = "its hot replicas would be lost whenever the position or the target changed"
+
+    @property
+    def uses_gradient(self) -> bool:
+        return self.kernel is not None and self.kernel.uses_gradient
+
+    @property
+    def unconstrained(self) -> bool:
+        return self.kernel is None or self.kernel.unconstrained
+
+    @property
+    def betas(self) -> Array:
+        """The inverse temperatures of a tuned sampler, from 1 down to 0."""
+        return self._ladder.betas[: self._ladder.count].copy()
+
+    def prepare(self, target: Distribution, rng: Rng) -> "ParallelTempering":
+        free = isinstance(target, Unconstrained)
+        base: Any = target.target if isinstance(target, Unconstrained) else target
+        reference = Prior(base, free) if has_proper_prior(base) else Wide.on(base.support, free)
+        u = np.zeros(base.support.free_size)
+        x = base.support.constrain(u)[0]
+        tempered = Tempered(target, reference, 1.0)
+        compiled = base.density.traced(base.point(x)) is not None
+        if self._ladder is None:
+            count = self.temperatures or _FIRST
+            betas = np.append(np.geomspace(1, 1e-4, count - 1), 0.0)
+            kernels = [(self.kernel or default_kernel(base, x)).prepare(tempered, rng)] * (
+                count - 1
+            )
+        else:
+            betas, kernels = self.betas, [k.prepare(tempered, rng) for k in self._ladder.kernels]
+            if isinstance(reference, Wide) and isinstance(old := self._reference, Wide):
+                same = old.centre.shape == reference.centre.shape
+                reference = attrs.evolve(old, space=reference.space) if same else reference
+        return attrs.evolve(
+            self,
+            ladder=Ladder.of(betas, kernels, self.temperatures or _MOST),
+            reference=reference,
+            blank=blank_stats(kernels[0], tempered, u if free else x, rng),
+            sweeps=self._sweeps if compiled else np.array(1),
+            compiled=compiled,
+        )
+
+    def default_warmup(self, target: Distribution) -> int:
+        return 300
+
+    def init(self, target: Distribution, x: Array) -> Replicas:
+        value, zeros = target.log_prob(x), np.zeros(len(self._ladder.betas))
+        rungs = {"x": zeros[:, None] + x, "value": zeros + value, "excess": zeros, "fresh": zeros}
+        return Replicas(x=x, log_prob=value, rungs=rungs, parity=0)
+
+    def step(self, target: Distribution, state: Any, rng: Rng) -> tuple[State, Stats]:
+        ladder, size = self._ladder, len(self._ladder.betas)
+
+        def sweep(done: Array, carry: Any) -> Any:
+            rungs, seen, pairs, trips = carry
+            move = functools.partial(self._move, target, rng)
+            rungs, seen = _each(ladder.count, move, (rungs, seen))
+            swap = functools.partial(self._swap, (state.parity + done) % 2, rng)
+            rungs, pairs = _each(ladder.count - 1, swap, (rungs, pairs))
+            trips = trips + rungs["fresh"][0]
+            return {**rungs, "fresh": put_row(rungs["fresh"], 0.0, 0)}, seen, pairs, trips
+
+        one = State(state.x, 0.0, state.x if ladder.kernels[0].uses_gradient else None)
+        seen = engine.tree.map_leaves(lambda x: np.zeros((size, *np.shape(x))), (one, self._blank))
+        pairs = {"offered": np.zeros(size - 1), "rejected": np.zeros(size - 1)}
+        if isinstance(self._reference, Prior):
+            pairs["log_ratio"] = np.where(np.arange(size - 1) < ladder.count - 1, -np.inf, 0.0)
+        rungs = {name: column.copy() for name, column in state.rungs.items()}
+        rungs, (states, own), pairs, trips = _each(self._sweeps, sweep, (rungs, seen, pairs, 0.0))
+
+        stats = {name: own[name][0].astype(blank.dtype) for name, blank in self._blank.items()}
+        stats["round_trips"] = trips.astype(np.int64)
+        stats["swap_rate"] = 1 - pairs["rejected"].sum() / np.maximum(pairs["offered"].sum(), 1)
+        if "log_ratio" in pairs:
+            used = np.arange(size - 1) < ladder.count - 1
+            stats["log_evidence_terms"] = pairs["log_ratio"] - used * np.log(self._sweeps)
+        stats |= {"_offered": pairs["offered"], "_rejected": pairs["rejected"]}
+        stats["_hottest"] = take_rows(rungs["excess"], ladder.count - 1)
+        if ladder.kernels[0].tunes:
+            stats |= {f"_state.{k}": v for k, v in attrs.asdict(states).items() if v is not None}
+            stats |= {f"_stats.{name}": column for name, column in own.items()}
+        parity = (state.parity + self._sweeps) % 2
+        return Replicas(
+            x=rungs["x"][0], log_prob=rungs["value"][0], rungs=rungs, parity=parity
+        ), stats
+
+    def _move(self, target: Distribution, rng: Rng, i: Array, carry: Any) -> Any:
+        """Take a step of rung ``i``'s kernel, or on the hottest rung an exact draw."""
+        (rungs, seen), ladder = carry, self._ladder
+        tempered = Tempered(target, self._reference, take_rows(ladder.betas, i))
+        old, hottest = _get(rungs, i), i == ladder.count - 1
+        x = engine.when(hottest, lambda _: self._reference.sample(rng), old["x"].copy())
+
+        def use(kernel: Kernel, chosen: Array) -> tuple[State, Stats]:
+            return explore(kernel, tempered, x, old["value"], chosen & ~hottest, self._blank, rng)
+
+        state, stats = ladder.with_kernel(i, use)
+        value, excess = tempered.untemper(state.x, state.log_prob)
+        # If the reference's draws miss the target's support, the next rung is the end of the line.
+        missed = take_rows(rungs["value"], ladder.count - 1) == -np.inf
+        fresh = np.maximum(old["fresh"], hottest | (missed & (i == ladder.count - 2)))
+        new = {"x": state.x, "value": value, "excess": excess, "fresh": fresh}
+        return _put(rungs, new, i), _put(seen, (state, stats), i)
+
+    def _swap(self, parity: Array, rng: Rng, i: Array, carry: Any) -> Any:
+        """Measure the pair of rungs ``i`` and ``i + 1``, and if it is their turn offer a swap."""
+        rungs, pairs = carry
+        cold, hot = (engine.tree.map_leaves(np.copy, _get(rungs, j)) for j in (i, i + 1))
+        gap = take_rows(self._ladder.betas, i) - take_rows(self._ladder.betas, i + 1)
+        alive = hot["excess"] > -np.inf
+        rate = np.where(alive, np.exp(np.minimum(gap * (hot["excess"] - cold["excess"]), 0)), 0.0)
+        swap = (i % 2 == parity) & (rng.random() < rate)
+        cold, hot, excess = *engine.select(swap, (hot, cold), (cold, hot)), hot["excess"]
+
+        sums = _get(pairs, i)
+        sums["offered"], sums["rejected"] = sums["offered"] + alive, sums["rejected"] + alive - rate
+        if "log_ratio" in sums:
+            sums["log_ratio"] = np.logaddexp(sums["log_ratio"], gap * excess)
+        return _put(_put(rungs, cold, i), hot, i + 1), _put(pairs, sums, i)
+
+    def adapt(self, target: Distribution, window: Window) -> "ParallelTempering":
+        ladder, stats, progress = self._ladder, window.stats, window.done / window.total
+        kernels = [
+            kernel.adapt(Tempered(target, self._reference, float(beta)), self._window_of(i, window))
+            if kernel.tunes
+            else kernel
+            for i, (kernel, beta) in enumerate(zip(ladder.kernels, ladder.betas))
+        ]
+        if progress > 0.7:  # the kernels and the replicas settle on the final ladder
+            ladder = Ladder.of(self.betas, kernels, len(ladder.betas))
+        else:
+            offered, rejected = (stats[k].sum(axis=(0, 1)) for k in ("_offered", "_rejected"))
+            rejection = ((rejected + 0.4) / (offered + 1))[: ladder.count - 1]
+            resize = self.temperatures is None and progress < 0.5
+            ladder = ladder.respaced(kernels, rejection, stats["_hottest"], resize)
+        reference, sweeps = self._reference, self._sweeps
+        if isinstance(reference, Wide) and progress < 0.4:
+            reference = reference.around(window.x)
+        if self._compiled and progress > 0.3:
+            change = np.sqrt(_autocorrelation_time(window.x) / _AUTOCORRELATION)
+            sweeps = np.array(int(np.clip(np.rint(sweeps * change), *_SWEEPS)))
+        return attrs.evolve(self, ladder=ladder, reference=reference, sweeps=sweeps)
+
+    def _window_of(self, i: int, window: Window) -> Window:
+        stats = window.stats
+        x, log_prob, grad = (
+            stats[key][:, :, i].copy() if (key := f"_state.{name}") in stats else None
+            for name in ("x", "log_prob", "grad")
+        )
+        own = {k: stats[f"_stats.{k}"][:, :, i].astype(v.dtype) for k, v in self._blank.items()}
+        return Window(x, log_prob, grad, own, window.done, window.total)
+
+    def summarize(self, stats: Mapping[str, Array]) -> dict[str, Any]:
+        figures = {"betas": self.betas, "round_trips": int(stats["round_trips"].sum())}
+        if "log_evidence_terms" in stats:
+            terms = stats["log_evidence_terms"][:, :, : self._ladder.count - 1]
+            figures["log_evidence"], figures["log_evidence_se"] = stepping_stones(terms)
+        return figures
+
+    def problems(self, stats: Mapping[str, Array]) -> list[str]:
+        found, figures = self._ladder.kernels[0].problems(stats), self.summarize(stats)
+        chains, draws = stats["round_trips"].shape
+        if draws < 200:  # too few to expect a replica to have crossed the ladder
+            return found
+        advice = f"Try more draws and warm-up, or more than {self._ladder.count} temperatures."
+        if figures["round_trips"] < chains:
+            found.append(
+                f"Only {figures['round_trips']} replicas in {chains} chains came from the hottest "
+                f"temperature to the coldest, so modes may be missing or wrongly weighted. {advice}"
+            )
+        if "log_evidence" in figures:
+            found += evidence_problems(figures["log_evidence"], figures["log_evidence_se"], advice)
+        return found
+
+
+def _autocorrelation_time(x: Array) -> float:
+    """Estimate it for the slowest coordinates of (chain, step, ...) draws, from short chains."""
+    centred = x - x.mean(axis=(0, 1))
+    variance = np.maximum(np.mean(centred**2, axis=(0, 1)), 1e-300)
+    times = x.shape[1] * np.mean(centred.mean(axis=1) ** 2, axis=0) / variance
+    if len(x) < 4:
+        lagged = np.sum(centred[:, 1:] * centred[:, :-1], axis=(0, 1)) / x[..., 0].size / variance
+        times = 2 * (1 + lagged) / (1 - lagged)
+    return float(np.nan_to_num(np.quantile(times, 0.95), nan=_AUTOCORRELATION))

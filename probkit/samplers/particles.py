@@ -1,0 +1,103 @@
+"""Particles on the way from a prior to a posterior: drawing, moving and resampling them."""
+
+from typing import Any
+
+import attrs
+import numpy as np
+
+from probkit import engine
+from probkit.core.distribution import Distribution
+from probkit.core.kernel import Kernel, State, Stats
+from probkit.core.prepared import Prepared
+from probkit.core.unconstrained import Unconstrained
+from probkit.engine import Array, Function, Rng, tree
+from probkit.engine.recurrence import _TUNABLE as TUNABLE
+from probkit.samplers.ladder import form_of
+from probkit.samplers.references import Prior
+from probkit.samplers.tempered import Tempered, blank_stats, explore
+
+
+@attrs.frozen(eq=False)
+class Particles:
+    """Points as the kernel sees them, with the posterior's log-density and the log-likelihood."""
+
+    x: Array
+    value: Array
+    log_likelihood: Array
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    def __getitem__(self, index: Array) -> "Particles":
+        return Particles(self.x[index], self.value[index], self.log_likelihood[index])
+
+
+def systematic(weights: Array, n: int, rng: Rng) -> Array:
+    """Return ``n`` indices in order, each within one of its expected number of times."""
+    ends = np.cumsum(weights)
+    return np.searchsorted(ends, (np.arange(1, n + 1) - rng.random()) / n * ends[-1])
+
+
+class Path:
+    """A model's tempered posteriors. A move is traced once, for all temperatures and tunings."""
+
+    def __init__(self, target: Prepared, free: bool) -> None:
+        self._target, self._free = target, free
+        self._space: Distribution = Unconstrained(target) if free else target
+        self._prior = Prior(target, free)
+        self._draw = Function(self._draw_one, "the prior's draws")
+        self._weigh = Function(self._weigh_one, "the likelihood")
+        self._restore = Function(self._restore_one, "the variables' transforms")
+        self._moves: dict[Any, Function] = {}
+
+    def at(self, beta: Array) -> Tempered:
+        return Tempered(self._space, self._prior, beta)
+
+    def draw(self, n: int, rng: Rng) -> Particles:
+        """Draw ``n`` particles from the prior, and return those that have any likelihood."""
+        # Apart, a prior that must be drawn in Python leaves the likelihood in batches.
+        x = self._draw.rows(n, rng)
+        particles = Particles(x, *self._weigh.rows(n, x, rng))
+        return particles[particles.log_likelihood > -np.inf]
+
+    def move(
+        self, particles: Particles, kernel: Kernel, beta: float, steps: int, rng: Rng
+    ) -> tuple[Particles, State, Stats]:
+        """Take steps from each particle. Also return the last states and statistics."""
+        form = form_of(kernel)
+        if form not in self._moves:
+            self._moves[form] = self._mover(kernel, beta, particles.x[0])
+        shared = np.float64(beta), steps, tree.leaves(kernel, TUNABLE)
+        moved: tuple[Particles, State, Stats]
+        moved = self._moves[form].rows(len(particles), particles, rng, *shared, shared=3)
+        return moved
+
+    def restore(self, particles: Particles) -> tuple[Array, Array]:
+        """Return the points and log-densities of particles as the user sees them."""
+        return self._restore.rows(len(particles), particles)  # type: ignore[no-any-return]
+
+    def confirm(self, particles: Particles) -> bool:
+        """Say whether Python agrees with the compiled density at a few particles."""
+        some = [self._restore_one(particles[i]) for i in {0, len(particles) - 1}]
+        return self._target.confirm(*zip(*some))
+
+    def _draw_one(self, rng: Rng) -> Array:
+        return self._prior.sample(rng)
+
+    def _weigh_one(self, x: Array, rng: Rng) -> tuple[Array, Array]:
+        return self.at(0.0).untemper(x, 0.0)
+
+    def _restore_one(self, particle: Particles) -> tuple[Array, Array]:
+        x = particle.x
+        x, log_jacobian = self._target.support.constrain(x) if self._free else (x, 0.0)
+        return x, particle.value - log_jacobian
+
+    def _mover(self, example: Kernel, beta: float, x: Array) -> Function:
+        blank = blank_stats(example, self.at(beta), x, np.random.Generator(np.random.PCG64(0)))
+
+        def move(old: Particles, rng: Rng, beta: Array, steps: Array, numbers: list[Array]) -> Any:
+            kernel, target = tree.rebuild(example, numbers, TUNABLE), self.at(beta)
+            state, stats = explore(kernel, target, old.x, old.value, steps, blank, rng)
+            return Particles(state.x, *target.untemper(state.x, state.log_prob)), state, stats
+
+        return engine.Function(move, f"{type(example).__name__}.step")

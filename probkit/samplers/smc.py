@@ -1,0 +1,153 @@
+"""Sequential Monte Carlo, from a model's prior to its posterior."""
+
+import copy
+import functools
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import attrs
+import numpy as np
+
+from probkit.core.distribution import Distribution
+from probkit.core.errors import ArgumentError, ArgumentTypeError
+from probkit.core.kernel import Kernel
+from probkit.core.registry import register
+from probkit.core.sampler import Draws, Sampler
+from probkit.engine import Array, Rng, tree
+from probkit.samplers.evidence import evidence_problems, pool_replicates
+from probkit.samplers.nesting import as_nested_kernel
+from probkit.samplers.particles import Path, systematic
+from probkit.samplers.pilot import Plan, make_plan
+from probkit.samplers.references import has_proper_prior
+from probkit.samplers.tempered import default_kernel
+
+
+@register("smc")
+@attrs.frozen(eq=False)
+class SMC(Sampler):
+    """Carries particles from a model's prior to its posterior, and estimates the evidence.
+
+    The likelihood's power rises from 0 to 1. At each rise the particles are weighted, resampled
+    systematically and moved by a kernel; the mean weights multiply to an unbiased estimate of the
+    evidence (Del Moral, Doucet and Jasra 2006, "Sequential Monte Carlo samplers"). A pilot run
+    chooses the temperatures, and for each tunes the kernel and its number of steps.
+
+    ``draws`` is the number of particles, and chains are independent replicates, pooled by their
+    evidence. The result's attributes give ``log_evidence`` and ``log_evidence_se``. A mode that no
+    particle finds while it is hot is missed, and the error does not show that.
+
+    Args:
+        kernel: What moves a particle; by default one that suits the model.
+        ess: The share of the effective sample size that each rise keeps. More makes more rises.
+
+    >>> import probkit as pk
+    >>> model = pk.Model(mu=pk.Normal(0, 1), y=lambda mu: pk.Normal(mu, 0.5))
+    >>> idata = pk.SMC().sample(model.observe(y=3.0), seed=1)
+    >>> abs(idata.posterior.attrs["log_evidence"] + 4.63) < 0.2
+    True
+    """
+
+    kernel: Kernel | None = attrs.field(
+        default=None, converter=lambda k: k if k is None else as_nested_kernel(k, "SMC")
+    )
+    ess: float = attrs.field(default=0.6, kw_only=True)
+    _plan: Any = attrs.field(default=None, kw_only=True, repr=False)
+
+    requires = ("log_prob",)
+    extendable = False
+    pooled = True
+
+    @ess.validator
+    def _share(self, _: Any, ess: float) -> None:
+        if not 0 < ess < 1:
+            raise ArgumentError(f"ess is a share, between 0 and 1, not {ess!r}.")
+
+    def prepare(self, target: Any, rng: Rng) -> "SMC":
+        if not has_proper_prior(target):
+            raise ArgumentTypeError(
+                f"SMC starts from draws of a prior, and {target.source!r:.80} has none. Give a "
+                "Model with proper priors, and any likelihood as a Factor; or use "
+                "ParallelTempering, which takes a bare density."
+            )
+        x = target.layout.pack(target.source.prior().sample(rng))
+        target.try_out(x)
+        kernel = self.kernel or default_kernel(target, x)
+        if kernel.uses_gradient:
+            target.require_gradient(x, type(kernel).__name__)
+
+        @functools.cache
+        def plan(n: int) -> Plan:
+            size = min(max(n // 2, 200), max(500, 10 * target.support.size))
+            while True:  # a second time only if the density must run as Python
+                path = Path(target, kernel.unconstrained)
+                if made := make_plan(path, kernel, size, self.ess, copy.deepcopy(rng)):
+                    return made
+
+        return attrs.evolve(self, plan=plan)
+
+    def draw(self, target: Distribution, n: int, rng: Rng) -> Draws:
+        plan: Plan = (self._plan or self.prepare(target, rng)._plan)(n)
+        batches = [plan.path.draw(n, rng) for _ in range(plan.oversampling)]
+        particles = tree.map_leaves(lambda *parts: np.concatenate(parts), *batches)
+        if not len(particles):
+            x = np.tile(target.layout.pack(target.source.prior().sample(rng)), (n, 1))  # type: ignore[attr-defined]
+            return self._draws(x, np.full(n, -np.inf), -np.inf, 0.0)
+
+        log_evidence, beta, count = 0.0, 0.0, n * plan.oversampling
+        errors = _Lineages(count, len(particles))
+        for stage in plan.stages:
+            log_weights = (stage.beta - beta) * particles.log_likelihood
+            weights = np.exp(log_weights - log_weights.max())
+            log_evidence += log_weights.max() + math.log(weights.sum() / count)
+            parents = systematic(weights, n, rng)
+            errors.add(weights, parents)
+            beta, count = stage.beta, n
+            steps = stage.steps * (2 if beta == 1 else 1)
+            particles = plan.path.move(particles[parents], stage.kernel, beta, steps, rng)[0]
+        return self._draws(*plan.path.restore(particles), log_evidence, errors.total)
+
+    def _draws(self, x: Array, log_prob: Array, log_evidence: float, error: float) -> Draws:
+        own = {"log_evidence": log_evidence, "log_evidence_se": error}
+        stats = {"lp": log_prob, **{name: np.full(len(x), v) for name, v in own.items()}}
+        return Draws(x, np.full(len(x), log_evidence), stats)
+
+    def summarize(self, stats: Mapping[str, Array]) -> dict[str, Any]:
+        value, error = pool_replicates(stats["log_evidence"][:, 0], stats["log_evidence_se"][:, 0])
+        stages = self._plan(stats["lp"].shape[1]).stages
+        betas = np.array([0.0, *(stage.beta for stage in stages)])
+        return {"log_evidence": value, "log_evidence_se": error, "betas": betas}
+
+    def problems(self, stats: Mapping[str, Array]) -> list[str]:
+        figures = self.summarize(stats)
+        advice = "Try more draws, a larger ess, or a kernel that mixes better."
+        return evidence_problems(figures["log_evidence"], figures["log_evidence_se"], advice)
+
+
+class _Lineages:
+    """The error of one replicate's log evidence, from the descendants of each prior draw.
+
+    To first order it is the sum of all normalised weights' departures from their mean. Relatives'
+    departures are correlated and others' are not, so they are summed by ancestor and then squared,
+    after Chan and Lai (2013, "A general theory of particle filters in hidden Markov models").
+    """
+
+    def __init__(self, drawn: int, alive: int) -> None:
+        self._ancestors = np.arange(alive)
+        self._shares = np.full(drawn, 1 / drawn)
+        self._sums = np.zeros(drawn)
+        #: The variance that perfect moves would leave, which still counts when few lineages do.
+        self._least = 0.0
+
+    def add(self, weights: Array, parents: Array) -> None:
+        weights, drawn = weights / weights.sum(), len(self._sums)
+        self._least += weights @ weights - 1 / (len(parents) if self._sums.any() else drawn)
+        departures = np.bincount(self._ancestors, weights, drawn) - self._shares
+        # Departures from an estimated mean are too small, the more so for a large family.
+        self._sums += departures / np.sqrt(np.maximum(1 - self._shares, 0.25))
+        self._ancestors = self._ancestors[parents]
+        self._shares = np.bincount(self._ancestors, minlength=drawn) / len(parents)
+
+    @property
+    def total(self) -> float:
+        return math.sqrt(max(self._sums @ self._sums, self._least))
