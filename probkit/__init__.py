@@ -22,6 +22,7 @@ from probkit.core.support import Real, Support
 from probkit.distributions import *  # noqa: F403
 from probkit.engine import logsumexp, scan, take, vmap, while_loop
 from probkit.proposals import *  # noqa: F403
+from probkit.run.checkpoint import CheckpointError
 from probkit.run.convergence import Converged
 from probkit.run.driver import Run
 from probkit.run.prediction import log_likelihood, predict
@@ -33,6 +34,7 @@ __version__ = "0.1.0"
 __all__ = [
     "ArgumentError",
     "ArgumentTypeError",
+    "CheckpointError",
     "CompileError",
     "Converged",
     "Distribution",

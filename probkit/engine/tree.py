@@ -87,4 +87,4 @@ def map_leaves(fn: Callable[..., Any], tree: Any, *others: Any) -> Any:
 
 def is_traced(*values: Any) -> bool:
     """Say whether any of the values is, or holds, a traced array."""
-    return any(leaves(value, (Symbolic,)) for value in values if not isinstance(value, np.ndarray))
+    return any(leaves(value, (Symbolic,)) for value in values if type(value) is not np.ndarray)

@@ -119,10 +119,15 @@ def mixing_problems(variables: Mapping[str, Array], stats: Mapping[str, Array]) 
         ]
     if first.shape[1] < MIN_DRAWS:
         return []
-    for name, rhat, ess in Converged(ess=100).failures(variables):
+    # Healthy chains show R-hat = 1 + chains / ESS, so both limits ask for an ESS of 25 in each,
+    # and R-hat's for what the usual 1.01 asks of four chains (Vehtari et al. 2021).
+    chains = min(max(len(first), 4), 16)
+    needed = Converged(ess=25 * chains, rhat=1 + 0.0025 * chains)
+    for name, rhat, ess in needed.failures(variables):
         return [
             f"The chains have not converged: {name} has R-hat {rhat:.3f} and a bulk ESS of "
-            f"{ess:.0f}, where at most 1.01 and at least 100 are needed. Try more draws and "
-            "warm-up or another sampler; if chains sit in separate modes, more will not help."
+            f"{ess:.0f}, where at most {needed.rhat:g} and at least {needed.ess} are needed. Try "
+            "more draws and warm-up, or another sampler; if chains sit in separate modes, try "
+            "ParallelTempering or SMC."
         ]
     return []

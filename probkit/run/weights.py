@@ -126,7 +126,8 @@ class Weighted:
         k, ess = self.figures["pareto_k"], self.figures["weight_ess"]
         n = self.groups["weighted"]["log_weight"].size
         # Weights that are nearly equal can fit a heavy tail on a scale too small to matter.
-        if (not k <= 0.7 and ess < 0.9 * n) or ess < min(100, 0.1 * n):
+        heavy = (not k <= 0.7 and ess < 0.9 * n) or (k > 0.5 and ess < 0.25 * n)
+        if heavy or ess < min(100, 0.1 * n):
             return [
                 f"The importance weights are heavy-tailed (Pareto k {k:.2f}, weight ESS {ess:.0f} of "
                 f"{n}), so a few draws rule the estimates. Use a wider proposal, nearer the target."

@@ -47,8 +47,9 @@ class HMC(Hamiltonian):
     _steps: Array = attrs.field(default=np.array(4), kw_only=True, repr=False)
     _duration: float = attrs.field(default=_DURATION, kw_only=True, repr=False)
 
-    def step(self, target: Distribution, state: State, rng: Rng) -> tuple[State, Stats]:
-        start, step_size = self.launch(state, rng)
+    def travel(
+        self, target: Distribution, start: Phase, step_size: Array, rng: Rng
+    ) -> tuple[State, Stats]:
         step_size = step_size * rng.uniform(0.6, 1.4)
         metric, gradient = self._tuning.metric, engine.grad(target.log_prob)
 
@@ -58,13 +59,13 @@ class HMC(Hamiltonian):
             x = x + step_size * metric.push(momentum)
             return done + 1, x, momentum + step_size * metric.pull(gradient(x))
 
-        first = (1, state.x, start.momentum + (0.5 * step_size) * start.force)
+        first = (1, start.state.x, start.momentum + (0.5 * step_size) * start.force)
         _, x, momentum = engine.while_loop(lambda loop: loop[0] < self._steps, advance, first)
         end = self.leapfrog(target, Phase(State(x, 0.0), momentum, 0.0), step_size)
 
         error = end.energy - start.energy
         kinetic_drop = 0.5 * (start.momentum @ start.momentum - end.momentum @ end.momentum)
-        new, stats = metropolis_accept(state, end.state, kinetic_drop, rng)
+        new, stats = metropolis_accept(start.state, end.state, kinetic_drop, rng)
         return new, {
             **stats,
             "diverging": ~(error < DIVERGENCE),
@@ -77,8 +78,8 @@ class HMC(Hamiltonian):
         tuned = Hamiltonian.adapt(self, target, window)
         tuning, duration = tuned._tuning, self._duration
         if tuning.metric is not self._tuning.metric or window.done == window.total:
-            scale = longest_scale(tuning.history.pooled("x"), tuning.metric)
-            duration = _DURATION * (scale if 0 < scale < math.inf else 1.0)
+            scale = longest_scale(*tuning.rows("x"), tuning.metric)
+            duration = _DURATION * (scale if 0.5 < scale < math.inf else 1.0)
         steps = math.ceil(min(max(duration / tuning.step_size, 2), tuning.limit, self.max_steps))
         if window.done == window.total:  # spend the rounding on accuracy, and not on length
             tuning = attrs.evolve(tuning, step_size=min(tuning.step_size, duration / steps))

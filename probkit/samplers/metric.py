@@ -81,65 +81,53 @@ def estimate(x: Array, g: Array, form: str) -> tuple[Metric, float] | None:
     """Learn a metric from rows of draws and their gradients, if they say enough.
 
     Returns:
-        The metric, and the stiffness of the target under it, to which the step size is inverse.
+        The metric, and the stiffness of the target under it, to which the step size is inverse:
+        energy error grows as the sum of (step size x frequency)**4 (Beskos et al. 2013).
     """
     x, g = x - x.mean(axis=0), g - g.mean(axis=0)
-    var_x, var_g = _mean_square(x), _mean_square(g)
-    scales = np.where(var_g > 0, np.sqrt(np.sqrt(var_x) / np.sqrt(var_g)), np.sqrt(var_x))
+    spread, pull = np.sqrt(_mean_square(x)), np.sqrt(_mean_square(g))
+    scales = np.where(pull > 0, np.sqrt(spread / pull), spread)
     if not np.all((scales > 1e-150) & (scales < 1e150)):
         return None
     metric, size, half = Metric.diagonal(scales), len(scales), len(x) // 2
-    curvatures = var_g * scales**2
     if form == "diagonal" or size == 1 or half < 4:
-        return metric, _stiffness(np.sum(curvatures**2))
+        return metric, size**0.25
 
-    # Directions come from one half of the draws and their variances from the other, so that
-    # noise is not taken for structure.
+    # Directions come from one half of the draws and their scales from the other, so that noise is
+    # not taken for structure.
     x, g = x / scales, g * scales
     try:
         directions = _principal_directions(x[:half], g[:half])
     except np.linalg.LinAlgError:
-        return metric, _stiffness(np.sum(curvatures**2))
+        return metric, size**0.25
     var_x, var_g = (_mean_square(rows[half:] @ directions) + _RIDGE for rows in (x, g))
-    order = np.argsort(-np.abs(np.log(var_x / var_g)))
-    var_x, var_g, most = var_x[order], var_g[order], len(metric.stretches)
+    lengths = (var_x / var_g) ** 0.25
+    order = np.argsort(-np.abs(np.log(lengths)))
+    lengths, most = lengths[order], len(metric.stretches)
 
-    # Leapfrog steps for each draw go as the longest scale times the stiffness. Find both for each
+    # The leapfrog steps for a draw go as the longest scale times the stiffness. Find both for each
     # rank, and weigh them against the cost of applying it.
-    balanced = np.sqrt(var_x * var_g)
-    outside = (size - len(order)) * np.median(curvatures) ** 2 if size > len(order) else 0.0
-    quartic = outside + _running(np.add, balanced**2) + _running(np.add, var_g[::-1] ** 2)[::-1]
-    longest = np.maximum(_running(np.maximum, balanced), _running(np.maximum, var_x[::-1])[::-1])
-    cost = np.sqrt(longest * np.sqrt(quartic)) * (
-        1 + np.arange(len(quartic)) * size / (16 * size + 400)
-    )
-    rank = most if form == "dense" else int(np.argmin(cost[: most + 1]))
+    ranks, rest = np.arange(len(order) + 1), np.append(lengths, 1.0)[::-1]
+    stiffness = (size - len(order) + ranks + np.cumsum(rest**-4)[::-1] - 1) ** 0.25
+    cost = np.maximum.accumulate(rest)[::-1] * stiffness * (1 + ranks * size / (30 * size + 600))
+    rank = min(most, len(order)) if form == "dense" else int(np.argmin(cost[: most + 1]))
     metric.directions[:rank] = directions.T[order[:rank]]
-    metric.stretches[:rank] = (var_x[:rank] / var_g[:rank]) ** 0.25 - 1
-    return attrs.evolve(metric, rank=np.array(rank)), _stiffness(quartic[rank])
+    metric.stretches[:rank] = lengths[:rank] - 1
+    return attrs.evolve(metric, rank=np.array(rank)), float(stiffness[rank])
 
 
-def _running(operation: np.ufunc, values: Array) -> Array:
-    """Combine the first none, one, two and so on of some values that are not negative."""
-    return operation.accumulate(np.concatenate([[0.0], values]))
-
-
-def _stiffness(squared_curvatures: float) -> float:
-    """Energy error grows as the sum of (step size x frequency)**4 (Beskos et al. 2013)."""
-    return float(max(squared_curvatures, 1e-2) ** 0.25)
-
-
-def longest_scale(x: Array, metric: Metric) -> float:
-    """Return the largest whitened standard deviation, in any direction, of (chain, step) draws."""
-    z = metric.whiten(x.reshape(-1, x.shape[-1]))
-    z -= z.mean(axis=0)
+def longest_scale(x: Array, chain: Array, metric: Metric) -> float:
+    """Return the largest whitened standard deviation, in any direction, of rows of some chains."""
+    z = metric.whiten(x - x.mean(axis=0))
     variances, half = _mean_square(z), len(z) // 2
     direction = variances
-    for _ in range(6):  # power iteration on one half, to be measured on the other
+    for _ in range(5):  # power iteration on one half, to be measured on the other
         direction = z[:half] @ direction @ z[:half]
         direction /= np.sqrt(direction @ direction) + 1e-300
-    along = np.column_stack([z @ direction, z[:, np.argmax(variances)]])
-    total = np.array([np.mean(along[half:, 0] ** 2), variances.max()])
-    # No trajectory crosses between separate modes, so the distance between them must not count.
-    within = along.reshape(len(x), -1, 2).var(axis=1).mean(axis=0)
-    return float(np.sqrt(np.minimum(total, 9 * within).max()))
+    longest, counts = 0.0, np.maximum(np.bincount(chain), 1)
+    for along, start in ((z @ direction, half), (z[:, np.argmax(variances)], 0)):
+        # No trajectory crosses between separate modes, so the distance between them must not count.
+        within = along - (np.bincount(chain, along) / counts)[chain]
+        total = along[start:] @ along[start:] / (len(z) - start)
+        longest = max(longest, min(total, 4 * (within @ within) / len(z)))
+    return float(np.sqrt(longest))

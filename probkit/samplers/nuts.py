@@ -87,8 +87,9 @@ class NUTS(Hamiltonian):
 
     max_depth: int = attrs.field(default=10, kw_only=True, converter=_depth)
 
-    def step(self, target: Distribution, state: State, rng: Rng) -> tuple[State, Stats]:
-        start, step_size = self.launch(state, rng)
+    def travel(
+        self, target: Distribution, start: Phase, step_size: Array, rng: Rng
+    ) -> tuple[State, Stats]:
         energy, p = start.energy, start.momentum
 
         def unfinished(loop: tuple[Any, ...]) -> Array:
@@ -115,7 +116,7 @@ class NUTS(Hamiltonian):
             )
             return depth + 1, tree, far, stride
 
-        root = _Tree(start, _Span(p, p, p), state, energy, 1.0)
+        root = _Tree(start, _Span(p, p, p), start.state, energy, 1.0)
         tree = engine.while_loop(unfinished, double, (0, root, start, step_size))[1]
         return tree.draw, {
             "acceptance_rate": tree.acceptance / tree.steps,

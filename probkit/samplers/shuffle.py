@@ -34,6 +34,7 @@ class Shuffle:
     @classmethod
     def random(cls, n: int, shape: tuple[int, ...], rng: Rng) -> "Shuffle":
         side = math.isqrt(n - 1) + 1
+        side += side % 2  # an odd one would give only even permutations of the grid
         # Each two rounds divide what is left of the dependence between positions by ``side``.
         rounds = 6 if side > 2**10 else 12 if side > 2**4 else 48
         keys = rng.integers(2**63, size=(rounds, *shape), dtype=_U)

@@ -1,0 +1,110 @@
+"""Warm-up of Hamiltonian samplers, pooled over chains.
+
+It has three stages. While they approach, chains are far apart and meet different curvature, so each
+paces itself. Then all share one step size while the metric is learnt. Last, the step size settles
+for the final metric.
+"""
+
+import itertools
+import math
+from collections.abc import Iterator
+
+import attrs
+import numpy as np
+
+from probkit.core.kernel import Window
+from probkit.core.tuning import History, step_factor, typical_chains
+from probkit.engine import Array
+from probkit.samplers.metric import Metric, estimate
+
+#: Where windows end, as shares of warm-up.
+_ENDS = (0.004, 0.03, 0.06, 0.1, 0.15, 0.21, 0.28, 0.36, 0.46, 0.58, 0.74, 0.85, 1.0)
+_APPROACH, _LEARNING = 0.36, 0.74
+#: The acceptance rate that a chain paces itself to.
+PACE_GOAL = 0.7
+
+
+def schedule(total: int) -> Iterator[int]:
+    """Return the lengths of the windows."""
+    ends = sorted({0, *(math.ceil(share * total) for share in _ENDS)})
+    return (end - start for start, end in itertools.pairwise(ends))
+
+
+def _reached(window: Window, share: float) -> bool:
+    return window.done >= math.ceil(share * window.total)
+
+
+def _margin(size: int) -> float:
+    """How far below the others' a log-density may lie, and still be typical."""
+    return 6 + 4 * math.sqrt(size)
+
+
+@attrs.frozen(eq=False)
+class Tuning:
+    """What warm-up has found so far."""
+
+    metric: Metric
+    step_size: float
+    stiffness: float
+    #: The most leapfrog steps in a trajectory. Early on, long ones would be wasted.
+    limit: float = math.inf
+    #: How fast each chain's own step size follows its acceptance; zero where all share one.
+    gain: float = 0.0
+    history: History = attrs.Factory(History)
+
+    @classmethod
+    def initial(cls, size: int, earlier: "Tuning | None") -> "Tuning":
+        if earlier is not None and len(earlier.metric.scales) == size:
+            return cls(earlier.metric, earlier.step_size, earlier.stiffness)
+        return cls(Metric.diagonal(np.ones(size)), 0.25 / size**0.25, size**0.25)
+
+    def rows(self, *fields: str) -> list[Array]:
+        """Return fields of the recent steps that were in the typical set, then each one's chain."""
+        log_prob, arrays = self.history.pooled("log_prob"), map(self.history.pooled, fields)
+        latest = np.sort(log_prob[:, -4:], axis=None)
+        floor = min(latest[len(latest) // 2] - _margin(len(self.metric.scales)), latest[0])
+        typical = ~(log_prob < floor)
+        return [*(array[typical] for array in arrays), np.nonzero(typical)[0]]
+
+    def after(self, window: Window, goal: float, form: str) -> "Tuning":
+        """Return the tuning for the next window."""
+        chains, stats = typical_chains(window), window.stats
+        rate, step_size = stats["acceptance_rate"][chains].mean(), self.step_size
+        if self.gain:  # start from the middle of the chains' own
+            own = np.sort(stats["step_size"][chains, -3:], axis=None)
+            step_size = own[len(own) // 2]
+        else:
+            goal += (1 - goal) * min(60 * stats["diverging"][chains].mean(), 0.75) * (rate > 0.5)
+        # Acceptance falls off a cliff at the edge of stability, so grow with care.
+        step_size *= min(step_factor(rate, goal, order=2), 2.0 if rate > 0.95 else 1.2)
+
+        tuned = attrs.evolve(self, history=self.history.add(window))
+        metric, stiffness = self.metric, self.stiffness
+        if window.done <= math.ceil(_LEARNING * window.total):
+            metric, stiffness = estimate(*tuned.rows("x", "grad")[:2], form) or (metric, stiffness)
+            step_size *= self.stiffness / stiffness
+        approaching = not _reached(window, _APPROACH)
+        limit = math.inf if _reached(window, 0.58) else 2 ** (3 + 8 * window.done / window.total)
+        return Tuning(metric, float(step_size), stiffness, limit, 2.5 * approaching, tuned.history)
+
+
+def restarts(window: Window) -> Array | None:
+    """Send chains that hold no mass worth the name to where others are, in mid warm-up.
+
+    A chain's mass is judged as its density times a volume read from its gradients. A second mode
+    that is lower but wide, or of any fair weight, keeps its chains, and so shows in R-hat.
+    """
+    if not _reached(window, 0.28) or _reached(window, _LEARNING) or window.grad is None:
+        return None
+    recent, size = slice(window.x.shape[1] // 2, None), window.x.shape[-1]
+    level = np.nan_to_num(window.log_prob[:, recent].mean(axis=1), nan=-np.inf)
+    order = np.argsort(-level)
+    good = order[len(order) // 4]
+    low = level < level[good] - 10 - _margin(size)
+    if not low.any():
+        return None
+    mass = level - 0.5 * np.log(np.mean(window.grad[:, recent] ** 2, axis=1) + 1e-300).sum(axis=1)
+    stranded = low & ~(mass > mass[good] - 10 - _margin(size))
+    sources = np.arange(len(order))
+    sources[stranded] = np.resize(np.flatnonzero(~low), np.count_nonzero(stranded))
+    return sources
