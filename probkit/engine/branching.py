@@ -5,38 +5,60 @@ from __future__ import annotations
 import dis
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from probkit.engine.errors import CompileError
-from probkit.engine.graph import Node, literal_value
-from probkit.engine.primitives.arithmetic import NOT, apply, restrict
+from probkit.engine.graph import LITERAL, Node
+from probkit.engine.primitives.arithmetic import NOT, apply, guard
 from probkit.engine.trace import Scope, current, refuse
 
 #: Code with more paths than this runs as Python.
-MAX_PATHS = 512
+MAX_PATHS = 1024
+#: So does code with this many more paths than distinct tests. A guard adds one of each.
+MAX_EXTRA_PATHS = 128
+#: So does code whose paths times its operations come to more than this.
+_MAX_WORK = 4_000_000
 
 _ENGINE = str(Path(__file__).parent)
 
 
 def decide(condition: Node) -> bool:
     """Return the outcome of a branch on the path being traced."""
-    known = literal_value(condition)
-    if known is not None:
-        return bool(known)
+    if condition.op is LITERAL:
+        return bool(condition.params)
+    if condition.op is NOT:
+        return not decide(condition.args[0])
     scope = current().scope
-    if condition not in scope.decisions:
+    outcome = scope.decisions.get(condition)
+    if outcome is None:
         outcome = scope.forced.get(condition)
         if outcome is None:
             outcome = True
-            scope.pending.append({**scope.decisions, condition: False})
-            if len(scope.pending) + scope.paths > MAX_PATHS:
-                refuse(
-                    f"its branches make more than {MAX_PATHS} paths. Use np.where() for if, "
-                    "and while_loop() for while"
-                )
+            _fork(scope, condition)
         scope.decisions[condition] = outcome
-        restrict(condition if outcome else apply(NOT, condition))
-    return scope.decisions[condition]
+        key = decide, scope.guard, condition, outcome
+        if key not in scope.table:
+            scope.table[key] = guard(condition if outcome else apply(NOT, condition))
+        scope.guard = scope.table[key]
+    return outcome
+
+
+def _fork(scope: Scope, condition: Node) -> None:
+    """Put off the path on which a condition is false."""
+    scope.pending.append({**scope.decisions, condition: False})
+    tests: Any = scope.table.setdefault(_fork, set())  # type: ignore[arg-type]
+    tests.add(condition)
+    paths = len(scope.pending) + scope.paths
+    if paths > min(MAX_PATHS, len(tests) + MAX_EXTRA_PATHS, _MAX_WORK / len(scope.table)):
+        refuse(
+            f"its branches make too many paths ({paths} so far). Use np.where() for if, and "
+            "pk.while_loop() for while"
+        )
+
+
+def throw(error: Exception) -> NoReturn:
+    """Raise, on this path only, an error that Python would raise."""
+    raise error
 
 
 def _deliberate(error: Exception) -> bool:
@@ -48,7 +70,7 @@ def _deliberate(error: Exception) -> bool:
         return False
     code = last.tb_frame.f_code
     raised = dis.opname[code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
-    return raised and not code.co_filename.startswith(_ENGINE)
+    return raised and (code is throw.__code__ or not code.co_filename.startswith(_ENGINE))
 
 
 def explore(
@@ -64,7 +86,7 @@ def explore(
             result = run()
             results.append((scope.guard, result))
             if scope.printed:
-                refuse("it prints or formats a traced value")
+                refuse("it turns a traced value into text. Remove the printing or the f-string")
         except Exception as error:
             last_hope = not (results or scope.pending)
             if trace.refusal is None and (last_hope or not _deliberate(error)):

@@ -20,6 +20,7 @@ from probkit.engine.purity import Watch
 from probkit.engine.session import current_session
 from probkit.engine.trace import current, refuse, tracing
 from probkit.engine.traced import Traced, blank, trace_alone, type_of
+from probkit.engine.twins import traceable
 
 
 def trace_checked(function: Callable[..., Any], args: Any, watched: Any, **options: Any) -> Traced:
@@ -211,7 +212,7 @@ def value_and_grad(function: Callable[[Any], Any]) -> Callable[[Any], tuple[Any,
 
     def both(x: Any) -> tuple[Any, Any]:
         if tracing():
-            return traced_value_and_grad(function, x)
+            return traced_value_and_grad(traceable(function), x)
         x = np.asarray(x, float)
         with current_session().compiling():
             if x.shape not in programs:

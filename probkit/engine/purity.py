@@ -1,190 +1,181 @@
-"""Noticing that a function changes something, which compiled code would do once and not again."""
+"""Noticing that tracing has changed something, which compiled code would do once and not again.
+
+Twins refuse a change before it is made. This is the net beneath them, for users' code that was
+called as it is, and for what a library does to an argument.
+"""
 
 from __future__ import annotations
 
 import collections
+import contextlib
 import functools
+import itertools
+import operator
 import random
-import sys
 import types
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
 from probkit.engine.tree import Symbolic, is_traced
+from probkit.engine.twins.state import Twin, origin
 
-_TRUSTED = frozenset({*sys.stdlib_module_names, "attr", "numpy", "pandas", "probkit", "scipy"})
-_ATOMS = (int, float, complex, str, bytes, type(None), np.generic, np.ufunc, Symbolic)
-#: How many elements of one container are searched, and how many of one array are compared.
-_BREADTH, _ARRAY_SAMPLE = 200, 100_000
+_ATOMS = (int, float, complex, str, bytes, type(None), np.generic, types.ModuleType, Symbolic, Twin)
+#: How many objects are searched, how many elements of one container, and of one array.
+_OBJECTS, _BREADTH, _ARRAY_SAMPLE = 2000, 50, 1000
 _ABSENT = object()
 
 
-def _trusted(module: Any) -> bool:
-    return str(module).partition(".")[0] in _TRUSTED
+@functools.lru_cache(1024)
+def _names(code: types.CodeType) -> frozenset[str]:
+    inner = (_names(c) for c in code.co_consts if isinstance(c, types.CodeType))
+    return frozenset(code.co_names).union(*inner)
 
 
-def _names(code: types.CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, types.CodeType):
-            yield from _names(constant)
-
-
-def _cell(cell: types.CellType) -> Any:
+def _contents(cell: types.CellType) -> Any:
     try:
         return cell.cell_contents
     except ValueError:
         return _ABSENT
 
 
-def _same(before: Any, after: Any) -> bool:
-    if isinstance(before, list):
-        return len(before) == len(after) and all(a is b for a, b in zip(before, after))
-    return bool(before == after)
+def _fields(value: Any) -> Iterator[tuple[str, Any]]:
+    """Yield an object's stored attributes, without running any code of its own."""
+    for cls in type(value).__mro__:
+        for name, slot in vars(cls).items() if "__slots__" in vars(cls) else ():
+            if isinstance(slot, types.MemberDescriptorType):
+                with contextlib.suppress(AttributeError):
+                    yield name, slot.__get__(value)
+    with contextlib.suppress(AttributeError):
+        yield from object.__getattribute__(value, "__dict__").items()
+
+
+def _random_state(rng: Any) -> Any:
+    if isinstance(rng, random.Random):
+        return None if isinstance(rng, random.SystemRandom) else rng.getstate()
+    state = rng.get_state(legacy=False) if hasattr(rng, "get_state") else rng.bit_generator.state
+    return [np.asarray(x).tolist() for x in state["state"].values()], state.get("has_gauss")
 
 
 class Watch:
-    """A record of the mutable state that some objects' code can reach by name.
-
-    It follows closures, defaults, containers, and the globals and attributes that the code names.
-    """
+    """A record of the users' mutable state that is nearest to some objects."""
 
     def __init__(self, *roots: Any) -> None:
-        self._seen: dict[int, Any] = {}
-        self._names = {"__call__"}
-        self._spaces: list[tuple[Any, set[str]]] = []
-        self._probes: list[tuple[str, Callable[[], Any], Any, Callable[[Any], Any] | None]] = []
-        self._queue: list[tuple[str, Any]] = [("its arguments", root) for root in roots]
-        while self._queue:
-            while self._queue:
-                self._visit(*self._queue.pop())
-            for space, done in self._spaces:
-                for name in self._names - done:
-                    done.add(name)
-                    self._entry(space, name)
-        if "rvs" in self._names:
-            self._visit("NumPy's global generator", np.random.mtrand._rand)
+        #: Each test says whether its state has changed.
+        self._tests: list[tuple[str, Callable[[], bool]]] = []
+        self._queue = collections.deque(("its arguments", root, False) for root in roots)
+        seen: dict[int, Any] = {}
+        while self._queue and len(seen) < _OBJECTS:
+            label, value, users = self._queue.popleft()
+            if id(value) not in seen:
+                seen[id(value)] = value
+                self._visit(label, value, users)
 
     def changed(self) -> str | None:
         """Name something that has changed since, and take traced values back out of the state."""
-        found = "a generator of its own" if "default_rng" in self._names else None
-        for label, read, before, restore in self._probes:
+        return next(iter([label for label, test in self._tests if test()]), None)
+
+    def _follow(self, items: Iterable[tuple[str, Any]], users: bool) -> None:
+        self._queue.extend((n, x, users) for n, x in items if not issubclass(type(x), _ATOMS))
+
+    def _value(self, label: str, read: Callable[[], Any]) -> None:
+        before = read()
+        self._tests.append((label, lambda: bool(read() != before)))
+
+    def _binding(self, name: str, read: Callable[[], Any], write: Callable[[Any], Any]) -> None:
+        before = read()
+
+        def test() -> bool:
             after = read()
-            if not _same(before, after):
-                found = label
-                if restore is not None and is_traced(after):
-                    restore(before)
-        return found
+            if after is not before and is_traced(after):
+                write(None if before is _ABSENT else before)
+            return after is not before
 
-    def _watch(
-        self, label: str, read: Callable[[], Any], restore: Callable[[Any], Any] | None = None
-    ) -> None:
-        self._probes.append((label, read, read(), restore))
+        self._tests.append((repr(name), test))
+        self._follow([(repr(name), before)], True)
 
-    def _entry(self, space: Any, name: str) -> None:
-        def restore(before: list[Any]) -> None:
-            if before[0] is _ABSENT:
-                del space[name]
-            else:
-                space[name] = before[0]
+    def _visit(self, label: str, value: Any, users: bool) -> None:
+        """Queue what an object holds. Watch it too, if users' code or objects led to it."""
+        kind = type(value)
+        if issubclass(kind, np.ndarray):
+            if users and value.flags.writeable:
+                self._value(label, lambda: value.flat[:: value.size // _ARRAY_SAMPLE + 1].tobytes())
+        elif kind is types.FunctionType:
+            self._function(value)
+        elif kind is types.MethodType:
+            self._follow([(label, value.__self__), (label, value.__func__)], users)
+        elif kind is functools.partial:
+            self._follow([(label, x) for x in (value.func, value.args, value.keywords)], users)
+        elif issubclass(kind, np.random.Generator | np.random.RandomState | random.Random):
+            if users:
+                self._value(label, lambda: _random_state(value))
+        elif issubclass(kind, dict | list | tuple | collections.deque):
+            items = value.values() if isinstance(value, dict) else value
+            self._follow(((label, x) for x in itertools.islice(items, _BREADTH)), users)
+            if users and not isinstance(value, tuple):
+                self._container(label, value)
+        elif kind.__module__.startswith("probkit.engine"):
+            self._follow([(label, x) for name, x in _fields(value) if name == "function"], False)
+        elif origin(kind.__module__) == "probkit":
+            self._follow(_fields(value), False)
+        elif origin(kind.__module__) == "user" and not issubclass(kind, type):
+            self._instance(value)
 
-        if name in space:
-            self._queue.append((repr(name), space[name]))
-        if not _trusted(space.get("__name__")):
-            writable = isinstance(space, dict)
-            self._watch(
-                repr(name), lambda: [space.get(name, _ABSENT)], restore if writable else None
-            )
-
-    def _visit(self, label: str, value: Any) -> None:
-        if isinstance(value, _ATOMS) or id(value) in self._seen:
+    def _function(self, function: types.FunctionType) -> None:
+        space, code = function.__globals__, function.__code__
+        cells = zip(code.co_freevars, function.__closure__ or ())
+        if origin(space.get("__name__")) != "user" or type(space) is not dict:
+            self._follow(((name, _contents(cell)) for name, cell in cells), False)
             return
-        self._seen[id(value)] = value
-        self._queue += [(label, inner) for inner in self._inspect(label, value)]
+        for name, cell in cells:
+            write = functools.partial(setattr, cell, "cell_contents")
+            self._binding(name, functools.partial(_contents, cell), write)
+        for name in _names(code) & space.keys():
+            read = functools.partial(space.get, name)
+            self._binding(name, read, functools.partial(space.__setitem__, name))
+        self._follow([("a default argument", function.__defaults__)], True)
+        if _names(code) & {"random", "rvs"}:
+            self._follow([("NumPy's global generator", np.random.mtrand._rand)], True)
 
-    def _inspect(self, label: str, value: Any) -> list[Any]:
-        """Watch one object, and return others that it holds."""
-        if isinstance(value, np.ndarray):
-            if value.flags.writeable:
-                self._watch(label, lambda: value.flat[:: value.size // _ARRAY_SAMPLE + 1].tobytes())
-        elif isinstance(value, types.FunctionType):
-            return self._function(value)
-        elif isinstance(value, types.MethodType | types.BuiltinMethodType):
-            return [value.__self__, getattr(value, "__func__", None)]
-        elif isinstance(value, functools.partial):
-            return [value.func, value.args, value.keywords]
-        elif isinstance(value, property | classmethod | staticmethod):
-            return [value.fget if isinstance(value, property) else value.__func__]
-        elif isinstance(value, np.random.Generator):
-            self._watch(label, lambda: repr(value.bit_generator.state))
-        elif isinstance(value, np.random.RandomState):
-            self._watch(label, lambda: _legacy_state(value))
-        elif isinstance(value, random.Random):
-            self._watch(label, value.getstate)
-        elif isinstance(value, dict | list | set | collections.deque | tuple):
-            return self._container(label, value)
-        elif isinstance(value, Iterator):
-            self._watch(label, object)  # its position cannot be read, so assume that it moved
-        else:
-            return self._instance(label, value)
-        return []
-
-    def _function(self, function: types.FunctionType) -> list[Any]:
-        if not _trusted(function.__module__):
-            self._names.update(_names(function.__code__))
-            self._spaces += [(function.__globals__, set()), (vars(function), set())]
-        for name, cell in zip(function.__code__.co_freevars, function.__closure__ or ()):
-            self._queue.append((repr(name), _cell(cell)))
-            self._watch(
-                repr(name),
-                lambda cell=cell: [_cell(cell)],  # type: ignore[misc]
-                lambda before, cell=cell: setattr(cell, "cell_contents", before[0]),  # type: ignore[misc]
-            )
-        return [function.__defaults__, function.__kwdefaults__]
-
-    def _container(self, label: str, container: Any) -> list[Any]:
+    def _container(self, label: str, container: Any) -> None:
         def read() -> list[Any]:
-            return (
-                [*container, *container.values()] if isinstance(container, dict) else [*container]
-            )
+            return [*(container.values() if isinstance(container, dict) else container)]
 
-        def restore(before: list[Any]) -> None:
-            half = len(before) // 2
-            container.clear()
-            if isinstance(container, dict):
-                dict.update(container, zip(before[:half], before[half:]))
-            else:
-                container.extend(before)
+        before = read()
 
-        if not isinstance(container, tuple):
-            self._watch(label, read, restore)
-        return read()[-_BREADTH:]
+        def test() -> bool:
+            after = read()
+            if len(after) == len(before) and all(map(operator.is_, after, before)):
+                return False
+            keys = [*container] if isinstance(container, dict) else range(len(after))
+            for i in reversed(range(len(after))):
+                if is_traced(after[i]) and i < len(before):
+                    container[keys[i]] = before[i]
+                elif is_traced(after[i]):
+                    del container[keys[i]]
+            return True
 
-    def _instance(self, label: str, value: Any) -> list[Any]:
-        if isinstance(value, types.ModuleType):
-            self._spaces.append((vars(value), set()))
-            return []
-        cls = value if isinstance(value, type) else type(value)
-        own = [base for base in cls.__mro__ if not _trusted(base.__module__)]
-        self._spaces += [(vars(base), set()) for base in own]
-        if isinstance(value, type):
-            return []
-        if own or not cls.__module__.startswith("probkit.engine"):
-            slots = [n for base in cls.__mro__ for n in vars(base).get("__slots__", ())]
-            ours = any(base.__module__.startswith("probkit") for base in cls.__mro__)
-            if ours:  # probkit calls these by names that the user's code need not mention
-                self._names.update(name for base in own for name in vars(base))
-            if isinstance(getattr(value, "__dict__", None), dict):
-                self._spaces.append((vars(value), set()))
-            if own or ours:
-                names = [name for name in slots if not name.startswith("__")]
-                self._watch(label, lambda: [getattr(value, name, None) for name in names])
-                return [getattr(value, name, None) for name in names]
-        return []
+        self._tests.append((label, test))
 
+    def _instance(self, value: Any) -> None:
+        before, classes = dict(_fields(value)), type(value).__mro__
+        self._follow(((repr(name), x) for name, x in before.items()), True)
+        if any(origin(cls.__module__) == "probkit" for cls in classes):  # probkit calls its methods
+            for cls in (cls for cls in classes if origin(cls.__module__) == "user"):
+                self._follow(((n, x) for n, x in vars(cls).items() if callable(x)), True)
 
-def _legacy_state(generator: np.random.RandomState) -> tuple[Any, ...]:
-    _, key, *rest = generator.get_state()
-    return np.asarray(key).tobytes(), *rest
+        def test() -> bool:
+            changed = False
+            for name, after in list(_fields(value)):
+                cached = isinstance(getattr(type(value), name, None), functools.cached_property)
+                if after is before.get(name, _ABSENT) or (cached and not is_traced(after)):
+                    continue
+                changed = True
+                if is_traced(after) and name in before:
+                    object.__setattr__(value, name, before[name])
+                elif is_traced(after):
+                    object.__delattr__(value, name)
+            return changed
+
+        self._tests.append((f"an attribute of a {type(value).__name__}", test))

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import attrs
@@ -12,15 +13,21 @@ import numpy as np
 from probkit.engine import tree
 from probkit.engine.control import check, trace_paths, with_nodes
 from probkit.engine.errors import CompileError
+from probkit.engine.faults import FAULTS, fault
 from probkit.engine.graph import DTYPES, Graph, Node, Type
+from probkit.engine.primitives.arithmetic import OR, apply, guard
 from probkit.engine.primitives.results import call
 from probkit.engine.trace import Trace, current, kind_of, locate
-from probkit.engine.tracer import Tracer
+from probkit.engine.tracer import Tracer, node_of
+from probkit.engine.twins import traceable, twinning
+from probkit.engine.twins.arrays import SHARED_ARRAY
 
 
 def type_of(leaf: Any) -> Type:
     """Return the shape and kind of a number, an array or a tracer."""
-    return leaf.node.type if isinstance(leaf, Tracer) else (np.shape(leaf), kind_of(leaf))
+    if isinstance(leaf, tree.Symbolic):
+        return node_of(leaf).type
+    return np.shape(leaf), kind_of(leaf)
 
 
 def blank(type_: Type) -> Any:
@@ -49,6 +56,42 @@ class Traced:
         return with_nodes(self.result, call(self.graph, [*args, *data]))
 
 
+def _any(conditions: Iterable[Node]) -> Node:
+    return functools.reduce(functools.partial(apply, OR), conditions)
+
+
+def _record(
+    function: Callable[..., Any], args: Any, kinds: tree.Leaves, inputs: list[Node]
+) -> tuple[Any, list[Node]]:
+    """Trace every path. Those that raise are left to Python, which has the true values."""
+    returns: list[Node] = []
+    errors: list[Exception] = []
+    faults: dict[Node, Exception] = {}
+
+    def run() -> Any:
+        result = traceable(function)(*tree.rebuild(args, map(Tracer, inputs), kinds))
+        returns.append(guard())
+        return result
+
+    def run_plain(*values: Any) -> None:
+        try:
+            function(*tree.rebuild(args, values, kinds))
+        except CompileError:  # it draws random numbers, which cannot be had again
+            raise [*errors, *faults.values()][0] from None
+
+    token = FAULTS.set(faults)
+    try:
+        with twinning():
+            result = trace_paths(run, errors.append)
+    finally:
+        FAULTS.reset(token)
+    if errors:
+        check(Tracer(_any(returns)), run_plain, *map(Tracer, inputs))
+    if faults:
+        fault(_any(faults), run_plain, *inputs)
+    return result
+
+
 def trace_alone(
     function: Callable[..., Any],
     args: Any,
@@ -58,23 +101,14 @@ def trace_alone(
     """Trace ``function(*args)``, with an input for each leaf, or raise :class:`CompileError`."""
     with Trace().active() as trace:
         inputs = [trace.root.input(type_of(leaf)) for leaf in tree.leaves(args, kinds)]
-
-        def run_plain(*values: Any) -> None:
-            function(*tree.rebuild(args, values, kinds))
-
-        def run() -> Any:
-            return function(*tree.rebuild(args, map(Tracer, inputs), kinds))
-
         try:
-            # A path that raises is left to Python, which raises its own error with true values.
-            result, outputs = trace_paths(
-                run, lambda _: check(False, run_plain, *map(Tracer, inputs))
-            )
+            result, outputs = _record(function, args, kinds, inputs)
         except CompileError:
             raise
         except Exception as error:
             frames = list(traceback.walk_tb(error.__traceback__))[::-1]
-            raise CompileError(f"{locate(frames)}: tracing raised {error!r}") from error
+            reason = SHARED_ARRAY if "read-only" in str(error) else f"tracing raised {error!r}"
+            raise CompileError(f"{locate(frames)}: {reason}") from error
         graph, data = trace.root.close(inputs, rewrite(inputs, outputs) if rewrite else outputs)
     template = tree.rebuild(result, map(blank, graph.output_types))
     return Traced(graph, [n.params for n in data], trace.objects, trace.calls_python, template)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
+import weakref
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
@@ -28,15 +29,32 @@ def implements(*functions: Any) -> Callable[[Callable[..., Any]], Callable[..., 
     return decorate
 
 
+class Wrapper(Symbolic):
+    """A traced array with rules of its own, which take precedence over a plain tracer's."""
+
+    __slots__ = ()
+
+    def unwrapped(self) -> Tracer:
+        """Return it as a plain tracer, or refuse."""
+        raise NotImplementedError
+
+
+def is_series(value: Any) -> bool:
+    """Say whether a value is a pandas column, without importing pandas."""
+    return getattr(value, "__pandas_priority__", None) == 3000
+
+
 def operand(value: Any) -> Any:
     """Return a value as a node, a Python number, or a NumPy array or scalar."""
     if isinstance(value, Tracer):
         return value.node
     if isinstance(value, Node | float | int | np.generic) or type(value) is np.ndarray:
         return value
+    if isinstance(value, Wrapper):
+        return value.unwrapped().node
     if isinstance(value, list | tuple) and is_traced(value):
         return HANDLERS[np.stack](value).node
-    if isinstance(value, np.ma.MaskedArray | np.matrix):
+    if isinstance(value, np.ma.MaskedArray | np.matrix) or hasattr(value, "unit"):
         refuse(f"a {type(value).__name__} has arithmetic of its own. Use a plain array")
     return np.asarray(value)
 
@@ -52,38 +70,87 @@ def lift(value: Any) -> Tracer:
     return value if isinstance(value, Tracer) else Tracer(node_of(value))
 
 
-def _binary(function: Any) -> tuple[Callable[[Tracer, Any], Any], ...]:
-    def forward(self: Tracer, other: Any) -> Any:
-        return HANDLERS[function](self, other)
+def _operator(function: Any, reflected: bool) -> Callable[[Tracer, Any], Any]:
+    def apply(self: Tracer, other: Any) -> Any:
+        args, kind = (other, self) if reflected else (self, other), type(other)
+        if kind is Tracer:
+            key = function, reflected, self.node, other.node
+        elif kind is float or kind is int or kind is np.float64:
+            key = function, reflected, self.node, (kind, other or repr(other))
+        else:
+            return dispatch(function, args, {})
+        # Each path repeats the work of those before it, so results are remembered.
+        table = current().scope.table
+        if key not in table:
+            table[key] = HANDLERS[function](*args).node
+        return Tracer(table[key])
 
-    def reflected(self: Tracer, other: Any) -> Any:
-        return HANDLERS[function](other, self)
+    return apply
+
+
+def _binary(function: Any) -> tuple[Callable[[Tracer, Any], Any], ...]:
+    forward, reflected = _operator(function, False), _operator(function, True)
 
     def in_place(self: Tracer, other: Any) -> Any:
+        result = forward(self, other)
         if not self.shape:
-            return forward(self, other)
-        self.assign(forward(self, other))
+            return result
+        if result.dtype.kind == "f" and self.node.kind != "f":
+            raise TypeError(f"cannot add or multiply floats in place into an array of {self.dtype}")
+        self.assign(result)
         return self
 
     return forward, reflected, in_place
 
 
 def _method(function: Any) -> Callable[..., Any]:
-    return lambda self, *args, **kwargs: _dispatch(function, (self, *args), kwargs)
+    return lambda self, *args, **kwargs: dispatch(function, (self, *args), kwargs)
 
 
 def _needs_value(what: str, advice: str) -> Callable[..., NoReturn]:
     return lambda *args, **kwargs: refuse(f"{what} needs the value of a traced array. {advice}")
 
 
-def _dispatch(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+def dispatch(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    """Call the traced version of one of NumPy's functions, or refuse."""
+    for arg in (*args, *kwargs.values()):
+        if type(arg) is not Tracer and (isinstance(arg, Wrapper) or is_series(arg)):
+            return HANDLERS[Wrapper](function, args, kwargs)
+    return handle(function, args, kwargs)
+
+
+def handle(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    """Like :func:`dispatch`, but treat wrappers and columns as plain arrays."""
     handler = HANDLERS.get(function)
+    if handler is None and isinstance(function, np.ufunc):
+        handler, args = HANDLERS[np.ufunc], (function, *args)
     if handler is None:
         refuse(f"{function.__name__}() is not among the functions that compile")
     try:
         return handler(*args, **kwargs)
-    except TypeError as error:  # an option that the handler lacks; user code must not catch this
+    except (TypeError, AttributeError) as error:  # the handler lacks an option; none may catch this
         refuse(f"{function.__name__}() does not compile with these arguments ({error})")
+
+
+def array_ufunc(self: Any, ufunc: Any, method: str, *args: Any, **kwargs: Any) -> Any:
+    """NumPy's protocol for ufuncs, on behalf of any traced array."""
+    if method != "__call__":
+        return dispatch(getattr(np.ufunc, method), (ufunc, *args), kwargs)
+    (out,), where = kwargs.pop("out", (None,)), kwargs.pop("where", None)
+    result = dispatch(ufunc, args, kwargs)
+    if out is None and where is None:
+        return result
+    if not hasattr(out, "assign"):
+        refuse("a traced value is written into a plain array. Write a = a + b for a += b")
+    if result.dtype.kind == "f" and out.dtype.kind != "f":
+        raise TypeError(f"cannot write the floats from {ufunc.__name__} into {out.dtype}")
+    out.assign(result if where is None else np.where(where, result, out))
+    return out
+
+
+def array_function(self: Any, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+    """NumPy's protocol for other functions, on behalf of any traced array."""
+    return dispatch(function, args, kwargs)
 
 
 class Tracer(Symbolic):
@@ -92,21 +159,22 @@ class Tracer(Symbolic):
     Like an ndarray it can be written to, and slices of it are views that share those writes.
     """
 
-    __slots__ = ("_base", "_select", "_views", "node")
+    __slots__ = ("__weakref__", "_base", "_select", "_views", "node")
     __pandas_priority__ = 5000  # a Series defers to us, where it would otherwise wrap us
 
     def __init__(self, node: Node) -> None:
         self.node = node
         self._base: Tracer | None = None
         self._select: Any = None
-        self._views: tuple[Any, ...] = ()
+        self._views: Any = ()
 
     def shared(self, node: Node, select: Callable[[Any], Any]) -> Tracer:
         """Return ``node`` as the view that ``select`` takes of this array, or of a plain one."""
         view = Tracer(node)
         if node.shape:
             view._base, view._select = self, select
-            self._views = (view, self._views)
+            self._views = self._views or weakref.WeakValueDictionary()
+            self._views[id(view)] = view
         return view
 
     def assign(self, value: Any) -> None:
@@ -122,9 +190,7 @@ class Tracer(Symbolic):
 
     def _refresh(self, node: Node) -> None:
         self.node = node
-        chain = self._views
-        while chain:
-            view, chain = chain
+        for view in list(self._views.values()) if self._views else ():
             view._refresh(view._select(Tracer(node)).node)
 
     @property
@@ -160,6 +226,8 @@ class Tracer(Symbolic):
         return iter([self[i] for i in range(len(self))])
 
     def __bool__(self) -> bool:
+        if self.node.kind == "b" and not self.node.shape:
+            return decide(self.node)
         if self.size != 1:
             raise ValueError("The truth value of an array with more than one element is ambiguous.")
         return decide(self.reshape(()).astype(bool).node)
@@ -176,28 +244,13 @@ class Tracer(Symbolic):
             refuse(f"the array attribute .{name} does not compile")
         raise AttributeError(name)
 
-    def __array_ufunc__(self, ufunc: Any, method: str, *args: Any, **kwargs: Any) -> Any:
-        if method != "__call__":
-            return _dispatch(getattr(np.ufunc, method), (ufunc, *args), kwargs)
-        if ufunc not in HANDLERS:
-            return _dispatch(np.ufunc, (ufunc, *args), kwargs)
-        (out,) = kwargs.pop("out", (None,))
-        if out is None:
-            return _dispatch(ufunc, args, kwargs)
-        if not isinstance(out, Tracer):
-            refuse("a traced value is written into a plain array. Write a = a + b for a += b")
-        out.assign(_dispatch(ufunc, args, kwargs))
-        return out
-
-    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        return _dispatch(function, args, kwargs)
-
-    __array__ = _needs_value(
-        "np.array(), np.asarray() or indexing a plain array", "Use np.stack() or pk.take()"
+    __array_ufunc__, __array_function__ = array_ufunc, array_function
+    __array__ = _needs_value("A library's call", "Write that step with NumPy's functions")
+    __float__ = _needs_value("A library's call", "Write that step with NumPy's functions")
+    __int__ = __index__ = _needs_value(
+        "A slice, a range() or an index into a local list", "Use a mask, or index an array"
     )
-    __float__ = _needs_value("float(), or the math module,", "Use NumPy's functions")
-    __int__ = __index__ = _needs_value("int(), range() or indexing a list", "Use pk.take()")
-    __hash__ = _needs_value("A dict key, a set or a cache", "Remove the cache")
+    __hash__ = _needs_value("A dict key, a set or a cache", "Index an array instead")
 
     __add__, __radd__, __iadd__ = _binary(np.add)
     __sub__, __rsub__, __isub__ = _binary(np.subtract)
@@ -212,16 +265,31 @@ class Tracer(Symbolic):
     __xor__, __rxor__, __ixor__ = _binary(np.bitwise_xor)
     __lshift__, __rlshift__, __ilshift__ = _binary(np.left_shift)
     __rshift__, __rrshift__, __irshift__ = _binary(np.right_shift)
-    __lt__, __le__ = _binary(np.less)[0], _binary(np.less_equal)[0]
-    __gt__, __ge__ = _binary(np.greater)[0], _binary(np.greater_equal)[0]
-    __eq__, __ne__ = _binary(np.equal)[0], _binary(np.not_equal)[0]  # type: ignore[assignment]
+    __lt__, __le__ = _operator(np.less, False), _operator(np.less_equal, False)
+    __gt__, __ge__ = _operator(np.less, True), _operator(np.less_equal, True)
+    __eq__, __ne__ = _operator(np.equal, False), _operator(np.not_equal, False)  # type: ignore[assignment]
     __neg__, __pos__ = _method(np.negative), _method(np.positive)
     __abs__, __invert__ = _method(np.absolute), _method(np.invert)
-    __round__ = round = _method(np.round)
-    __copy__ = copy = _method(np.copy)
+    round, nonzero, searchsorted = _method(np.round), _method(np.nonzero), _method(np.searchsorted)
+    __copy__ = copy = conj = _method(np.copy)
+    __divmod__ = _method(np.divmod)
+
+    def __deepcopy__(self, memo: Any) -> Tracer:
+        return Tracer(self.node)
+
+    def __round__(self, digits: int | None = None) -> Any:
+        return self.round().astype(int) if digits is None else self.round(digits)
+
+    def __contains__(self, value: Any) -> bool:
+        return bool(np.any(self == value))
 
     def __getitem__(self, key: Any) -> Any:
-        return HANDLERS[operator.getitem](self, key)
+        if type(key) is not int or len(self.node.shape) != 1:
+            return HANDLERS[operator.getitem](self, key)
+        table, entry = current().scope.table, (operator.getitem, self.node, key)
+        if entry not in table:
+            table[entry] = HANDLERS[operator.getitem](self, key).node
+        return Tracer(table[entry])
 
     def __setitem__(self, key: Any, value: Any) -> None:
         self.assign(HANDLERS[operator.setitem](self, key, value))
@@ -251,6 +319,9 @@ class Tracer(Symbolic):
 
     def fill(self, value: Any) -> None:
         self.assign(value)
+
+    def sort(self, axis: int = -1) -> None:
+        self.assign(np.sort(self, axis))
 
     def item(self) -> Any:
         return self.reshape(())

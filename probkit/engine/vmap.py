@@ -12,6 +12,7 @@ from probkit.engine.function import Function
 from probkit.engine.generator import is_generator
 from probkit.engine.session import current_session
 from probkit.engine.trace import tracing
+from probkit.engine.twins import traceable
 
 
 def _batch(arg: Any) -> Any:
@@ -44,7 +45,7 @@ def vmap(function: Callable[..., Any], size: int | None = None) -> Callable[...,
         if tracing():
 
             def body(_: None, rows: tuple[Any, ...]) -> tuple[None, Any]:
-                return None, function(*tree.rebuild(args, rows))
+                return None, traceable(function)(*tree.rebuild(args, rows))
 
             return scan(body, None, tuple(leaves), count)[1]
         with current_session():

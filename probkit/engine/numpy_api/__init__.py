@@ -1,5 +1,14 @@
 """NumPy's and SciPy's functions in terms of the primitives. Importing this registers them."""
 
-from probkit.engine.numpy_api import indexing, linalg, reductions, shapes, special, ufuncs
+from probkit.engine.numpy_api import (
+    columns,
+    indexing,
+    linalg,
+    masked,
+    reductions,
+    shapes,
+    special,
+    ufuncs,
+)
 
-__all__ = ["indexing", "linalg", "reductions", "shapes", "special", "ufuncs"]
+__all__ = ["columns", "indexing", "linalg", "masked", "reductions", "shapes", "special", "ufuncs"]

@@ -8,6 +8,7 @@ import numpy as np
 
 from probkit.engine.control import check, scan
 from probkit.engine.graph import Node, Shape
+from probkit.engine.numpy_api import masked
 from probkit.engine.numpy_api.shapes import arange, broadcast_to, moveaxis
 from probkit.engine.primitives import views
 from probkit.engine.primitives.arithmetic import cast
@@ -53,7 +54,7 @@ def _entries(key: Any, shape: Shape) -> list[Any]:
                 int(entry) if plain_integer else entry if entry.size else entry.astype(int)
             )
         elif is_traced(entry) or not entry.ndim:
-            refuse("a mask that depends on traced values gives no fixed shape. Use np.where()")
+            refuse("a mask that depends on the parameters must be the first index. Use np.where()")
         else:
             axis = sum(e is not None for e in entries)
             if not any(e is ... for e in entries) and shape[axis:][: entry.ndim] != entry.shape:
@@ -106,6 +107,8 @@ def take_rows(x: Any, index: Any) -> Any:
 
 @implements(operator.getitem)
 def getitem(x: Tracer, key: Any) -> Any:
+    if masked.selects(key):
+        return masked.getitem(x, key)
     part, arrays, place = _parse(key, x.shape)
     if not arrays:
         return x.shared(part.of(x.node), lambda array: array[key])
@@ -128,9 +131,8 @@ def _flat_part(x: Tracer, key: Any) -> Part:
 @implements(operator.setitem)
 def with_item(x: Tracer, key: Any, value: Any) -> Any:
     """Return the array that ``x[key] = value`` leaves."""
-    if isinstance(key, Tracer) and key.dtype == bool and lift(value).size == 1:
-        mask = key.reshape(key.shape + (1,) * (x.ndim - key.ndim))
-        return np.where(mask, lift(value).reshape(()), x)
+    if masked.selects(key):
+        return masked.with_item(x, key, value)
     part, arrays, _ = _parse(key, x.shape)
     node = x.node
     if arrays:

@@ -133,8 +133,10 @@ def astype(x: Tracer, dtype: Any, copy: bool = True) -> Tracer:
 
 
 @implements(np.where)
-def where(condition: Any, chosen: Any, otherwise: Any) -> Tracer:
-    return Tracer(ops.where(operand(condition), operand(chosen), operand(otherwise)))
+def where(condition: Any, *choices: Any) -> Any:
+    if not choices:
+        return HANDLERS[np.nonzero](condition)
+    return Tracer(ops.where(operand(condition), *map(operand, choices)))
 
 
 @implements(np.select)

@@ -1,0 +1,135 @@
+"""What traced code calls in place of the densities and tails of ``scipy.stats``."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from probkit.distributions.counts import Multinomial
+from probkit.distributions.family import Family
+from probkit.distributions.multivariate import Dirichlet, MultivariateNormal, MultivariateStudentT
+from probkit.distributions.scipy_adapter import FAMILIES, from_scipy
+from probkit.engine import Array, is_traced
+from probkit.engine.faults import fail_unless
+from probkit.engine.numpy_api.wrappers import Annotated, elementwise
+from probkit.engine.trace import refuse
+from probkit.engine.tracer import lift
+from probkit.engine.twins import METHODS, Twin
+from probkit.engine.twins.library import original
+
+_METHODS: dict[str, Callable[[Any, Array], Array]] = {
+    "logpdf": lambda family, x: family.log_prob(x),
+    "logpmf": lambda family, x: family.log_prob(x),
+    "pdf": lambda family, x: np.exp(family.log_prob(x)),
+    "pmf": lambda family, x: np.exp(family.log_prob(x)),
+    "cdf": lambda family, x: family.cdf(x),
+    "sf": lambda family, x: family.sf(x),
+    "logcdf": lambda family, x: family.log_cdf(x),
+    "logsf": lambda family, x: family.log_sf(x),
+}
+
+
+def _evaluate(family: Any, method: str, x: Array) -> Array:
+    if not isinstance(family, Family) or method not in _METHODS:
+        refuse(f"SciPy's {method}() does not compile for this distribution. Write out its formula")
+    value = _METHODS[method](family, x)
+    # SciPy gives NaN for parameters out of range, even where the point is outside the support.
+    return family._guard(value, everything=True) if method in ("pdf", "pmf") else value
+
+
+class _Frozen(Twin):
+    """A SciPy distribution that has been given traced parameters."""
+
+    def __init__(self, generic: Any, args: Any, kwargs: dict[str, Any]) -> None:
+        self._generic, self._args, self._kwargs = generic, args, kwargs
+
+    def _original(self) -> Family:
+        return _builder(self._generic)(*self._args, **self._kwargs)
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("mean", "var", "std"):
+            return getattr(self._original(), name)
+        call = _univariate if hasattr(self._generic, "shapes") else _multivariate
+        return lambda x=None: call(self._generic, name, original(x), *self._args, **self._kwargs)
+
+
+def _builder(generic: Any) -> Callable[..., Family]:
+    name = getattr(generic, "name", type(generic).__name__.removesuffix("_gen"))
+    builder = FAMILIES.get(name) or _MULTIVARIATE.get(name)
+    if builder is None or not type(generic).__module__.startswith("scipy.stats."):
+        refuse(f"scipy.stats.{name} does not compile. Write out its formula")
+    return builder
+
+
+def _univariate(generic: Any, method: str, /, *args: Any, **kwargs: Any) -> Any:
+    build = _builder(generic)
+    if method in ("__call__", "freeze"):
+        return _Frozen(generic, args, kwargs)
+    if not args:
+        args = (kwargs.pop("x", kwargs.pop("k", None)),)
+    if method not in _METHODS:
+        _evaluate(None, method, None)
+    result = elementwise(lambda x, *a, **k: _evaluate(build(*a, **k), method, x), *args, **kwargs)
+    return result.values if isinstance(result, Annotated) and result.rank > 1 else result
+
+
+def _frozen(frozen: Any, method: str, /, *args: Any, **kwargs: Any) -> Any:
+    return _univariate(frozen.dist, method, *args, *frozen.args, **kwargs, **frozen.kwds)
+
+
+def _normal(mean: Any = None, cov: Any = 1) -> Family:
+    mean, cov = (
+        lift(v) if is_traced(v) else np.asarray(v, float)
+        for v in (mean if mean is not None else 0, cov)
+    )
+    n = max((mean.size, *cov.shape[:1]))
+    cov = cov if cov.ndim == 2 else np.eye(n) * cov
+    if is_traced(cov):
+        definite = np.all(np.diagonal(np.linalg.cholesky(cov)) > 0)
+        fail_unless(
+            definite, ValueError("The input matrix must be symmetric positive semidefinite.")
+        )
+    return MultivariateNormal(mean + np.zeros(n), cov)
+
+
+_MULTIVARIATE: dict[str, Callable[..., Family]] = {
+    "multivariate_normal": _normal,
+    "multivariate_t": lambda loc, shape, df=1: MultivariateStudentT(df, loc, shape),
+    "dirichlet": Dirichlet,
+    "multinomial": Multinomial,
+}
+
+
+def _joint(family: Any, method: str, x: Any) -> Any:
+    if method not in ("logpdf", "logpmf", "pdf", "pmf"):
+        _evaluate(None, method, None)
+    x = lift(x)
+    if isinstance(family, Dirichlet):
+        if x.shape != family.shape:
+            refuse("scipy.stats.dirichlet compiles for one whole point at a time")
+        inside = np.all((x >= 0) & (x <= 1)) & (abs(x.sum() - 1) <= 1e-9)
+        fail_unless(inside, ValueError("The input vector 'x' must lie within the normal simplex."))
+    elif getattr(family, "shape", ()) == (1,) and x.ndim < 2:
+        x = x.reshape(-1, 1)
+    return np.squeeze(_evaluate(family, method, x))
+
+
+def _multivariate(generic: Any, method: str, /, *args: Any, **kwargs: Any) -> Any:
+    build = _builder(generic)
+    if method == "__call__":
+        return _Frozen(generic, args, kwargs)
+    x, *args = args or (kwargs.pop("x", None),)  # type: ignore[assignment]
+    return _joint(build(*args, **kwargs), method, x)
+
+
+METHODS.update(
+    {
+        "scipy.stats.rv_generic": _univariate,
+        "scipy.stats.rv_frozen": _frozen,
+        "scipy.stats.multi_rv_generic": _multivariate,
+        "scipy.stats.multi_rv_frozen": lambda d, name, x: _joint(from_scipy(d), name, x),
+        "scipy.stats._ProbabilityDistribution": lambda d, name, x: _evaluate(
+            from_scipy(d), name, x
+        ),
+    }
+)
