@@ -3,6 +3,7 @@
 import concurrent.futures
 import contextvars
 import functools
+import itertools
 import multiprocessing.pool
 import os
 import socket
@@ -146,7 +147,7 @@ class Spread:
         edges = np.unique(np.arange(parts + 1) * count // parts).tolist()
         shares = [
             (high - low, engine.tree.rebuild(rows, [x[low:high] for x in engine.tree.leaves(rows)]))
-            for low, high in zip(edges, edges[1:])
+            for low, high in itertools.pairwise(edges)
         ]
         results: dict[int, Any] = {}
         lacking: set[Hashable] = set()

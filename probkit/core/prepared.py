@@ -52,7 +52,7 @@ class Prepared(Distribution):
         self.density = Function(
             density, f"the {role}'s log-density", 0.0, box.rows, engine.condense
         )
-        self._extras = Function(box.extras, f"the {role}'s extra values", batch=box.extras_rows)
+        self._extras = Function(box.extras, self.density.name, batch=box.extras_rows)
         self._gradient = (
             GivenGradient(source, role) if offers(source, "log_prob_gradient") else None
         )
@@ -93,7 +93,7 @@ class Prepared(Distribution):
         """Return the variables and derived values of a point, by name."""
         values = self.support.named(x)
         self._extras.result = blank = self._box.store.blank
-        self._extras_missed |= blank is None
+        self._extras_missed |= blank is None and engine.tracing()
         if blank:
             if self.density.traced(self.point(x)) is None and engine.tracing():
                 self._extras.reject(CompileError("the log-density does"))
@@ -104,6 +104,19 @@ class Prepared(Distribution):
         """Like :meth:`record`, for an array of points."""
         plain = not (self._flat or self._derives or self._box.store.blank)
         return {"x": xs} if plain else engine.vmap(self._record)(xs)
+
+    def log_prob_rows(self, xs: Array) -> Array:
+        """Like ``vmap(log_prob)``, but a black box gets one batch even from within traced code."""
+        if not engine.tracing() or self.density.traced(self.point(xs[0])) is not None:
+            return engine.vmap(self.log_prob)(xs)
+
+        def each_lane(count: int, inside: Array, points: Point) -> Array:
+            merged = engine.tree.map_leaves(lambda x: x.reshape(-1, *x.shape[2:]), points)
+            return self._density_where(inside.ravel(), merged).reshape(inside.shape)
+
+        batch = Function(self._density_where, self.density.name, np.zeros(len(xs)), each_lane)
+        batch.reject(CompileError("it is a black box"))
+        return engine.vmap(self._settle)(xs, batch(*engine.vmap(self._classify)(xs)))
 
     def accept_noise(self, accept: bool = True) -> None:
         """Say that the sampler stays exact with a noisy density, which is otherwise refused."""
@@ -182,12 +195,17 @@ class Prepared(Distribution):
         inside = self.support.contains(x)
         return self._settle(x, engine.only_if(inside, lambda: self._differentiable(x), -np.inf))
 
-    def _log_prob_rows(self, count: int, xs: Array) -> Array:
-        inside, points = engine.vmap(self._classify)(xs)
-        values = np.full(count, -np.inf)
+    def _density_where(self, inside: Array, points: Point) -> Array:
+        if inside.all():
+            return self._box.rows(len(inside), points)
+        values = np.full(len(inside), -np.inf)
         if inside.any():
             chosen = engine.tree.map_leaves(lambda leaf: leaf[inside], points)
             values[inside] = self._box.rows(int(inside.sum()), chosen)
+        return values
+
+    def _log_prob_rows(self, count: int, xs: Array) -> Array:
+        values = self._density_where(*engine.vmap(self._classify)(xs))
         engine.current_session().counts[f"{self.role} evaluations"] += count - 1
         return self._settle(xs[np.argmax(values == np.inf)], values)
 

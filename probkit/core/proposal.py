@@ -24,7 +24,7 @@ class Proposal(ABC):
     def propose_with_stats(self, x: Array, rng: Rng) -> tuple[Array, Array, dict[str, Array]]:
         """Like :meth:`propose`, with statistics for ``sample_stats`` and :meth:`adapt` too."""
         move = traceable(self.propose)(x, rng)
-        if not (isinstance(move, tuple) and len(move) == 2):
+        if not (isinstance(move, tuple) and len(move) == 2 and move[1] is not None):
             raise ArgumentTypeError(
                 f"{type(self).__name__}.propose must return (y, log_hastings), the latter being "
                 "0.0 for a symmetric proposal."
@@ -40,6 +40,15 @@ class Proposal(ABC):
     def unconstrained(self) -> bool:
         """Whether it acts on the flat vector of unconstrained variables instead."""
         return False
+
+    @property
+    def more_warmup(self) -> int:
+        """How many steps to add to a default warm-up that has just ended, having learnt too little."""
+        return 0
+
+    def default_warmup(self, size: int) -> int:
+        """Return the steps of warm-up in ``size`` dimensions, for a run that does not say."""
+        return 1000
 
     def prepare(self, support: Packed) -> "Proposal":
         """Return a copy that is ready for a target's support, or refuse the support."""

@@ -54,22 +54,3 @@ def step_factor(rate: float, goal: float, order: int) -> float:
     """
     seen = special.ndtri(min(max(rate, 1e-12), 1 - 1e-4) / 2)
     return float(min(max((special.ndtri(goal / 2) / seen) ** (1 / order), 0.1), 10.0))
-
-
-def shrunk_covariance(x: Array, effective: float) -> Array:
-    """Estimate a covariance from (chain, step, size) draws worth ``effective`` independent ones.
-
-    Correlations shrink by about their noise, so the result is positive definite unless a
-    coordinate never moved.
-    """
-    rows = x.reshape(-1, x.shape[-1])
-    centred = rows - rows.mean(axis=0)
-    cov = centred.T @ centred / len(rows)
-    sd = np.sqrt(np.diag(cov))
-    if not np.all(np.isfinite(sd) & (sd > 0)):
-        return np.zeros_like(cov)
-    values, vectors = np.linalg.eigh(cov / np.outer(sd, sd))
-    # Shrinking the logarithms keeps a strong correlation, which adding a diagonal would lose.
-    weight = effective / (effective + len(sd))
-    values = np.maximum(values, 1e-14 if len(rows) > 4 * len(sd) else 1e-2) ** weight
-    return (vectors * values) @ vectors.T * np.outer(sd, sd)

@@ -51,6 +51,13 @@ class MixtureProposal(Proposal):
     def unconstrained(self) -> bool:
         return all(proposal.unconstrained for proposal in self.proposals)
 
+    @property
+    def more_warmup(self) -> int:
+        return max(proposal.more_warmup for proposal in self.proposals)
+
+    def default_warmup(self, size: int) -> int:
+        return max(proposal.default_warmup(size) for proposal in self.proposals)
+
     def prepare(self, support: Packed) -> "MixtureProposal":
         return attrs.evolve(self, proposals=[p.prepare(support) for p in self.proposals])
 
@@ -59,17 +66,16 @@ class MixtureProposal(Proposal):
 
     def propose_with_stats(self, x: Array, rng: Rng) -> tuple[Array, Array, dict[str, Array]]:
         chosen = rng.choice(len(self.proposals), p=self.weights)
-        move, stats = (x, 0.0), {"proposal": chosen}
+        result = x, 0.0, 0
         for i, proposal in enumerate(self.proposals):
 
-            def run(
-                move: tuple[Array, Array], proposal: Proposal = proposal
-            ) -> tuple[Array, Array]:
-                y, log_hastings = proposal.propose(move[0], rng)
-                return y, np.sum(log_hastings)
+            def run(result: tuple[Array, ...], proposal: Proposal = proposal) -> tuple[Array, ...]:
+                y, log_hastings, stats = proposal.propose_with_stats(result[0], rng)
+                return y, np.sum(log_hastings), stats.get("move", 0)
 
-            move = engine.when(chosen == i, run, move)
-        return *move, stats
+            result = engine.when(chosen == i, run, result)  # type: ignore[assignment]
+        y, log_hastings, move = result
+        return y, log_hastings, {"proposal": chosen, **({"move": move} if self.tunes else {})}
 
     def adapt(self, window: Window) -> "MixtureProposal":
         def adapted(i: int, proposal: Proposal) -> Proposal:
@@ -78,6 +84,7 @@ class MixtureProposal(Proposal):
             if not (proposal.tunes and np.any(own)):
                 return proposal
             rate = np.where(own, rate, np.mean(rate, where=own))
-            return proposal.adapt(attrs.evolve(window, stats={"acceptance_rate": rate}))
+            stats = {"acceptance_rate": rate, "move": np.where(own, window.stats["move"], -1)}
+            return proposal.adapt(attrs.evolve(window, stats=stats))
 
         return attrs.evolve(self, proposals=[adapted(*pair) for pair in enumerate(self.proposals)])

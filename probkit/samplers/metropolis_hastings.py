@@ -1,5 +1,6 @@
 """The Metropolis-Hastings kernel."""
 
+import inspect
 from typing import Any
 
 import attrs
@@ -9,15 +10,26 @@ from probkit.core import registry
 from probkit.core.distribution import Distribution
 from probkit.core.errors import ArgumentError, ArgumentTypeError
 from probkit.core.kernel import Kernel, State, Stats, Window, metropolis_accept
+from probkit.core.prepared import Prepared
 from probkit.core.proposal import Proposal
 from probkit.core.support import packed
 from probkit.engine import Rng
-from probkit.proposals import RandomWalk
+from probkit.proposals import AdaptiveProposal, IndependentProposal
+from probkit.samplers.coverage import check_coverage
 
 
 def _as_proposal(value: Any) -> Proposal:
-    if value is None or isinstance(value, str):
-        return RandomWalk() if value is None else registry.proposals[value]()
+    if value is None:
+        return AdaptiveProposal()
+    if isinstance(value, str):
+        cls = registry.proposals[value]
+        try:
+            inspect.signature(cls).bind()
+        except TypeError as error:
+            raise ArgumentTypeError(
+                f"The proposal {value!r} is {error}. Pass {cls.__name__}(...) instead."
+            ) from None
+        return cls()
     if not isinstance(value, Proposal):
         raise ArgumentTypeError(
             f"MetropolisHastings takes a Proposal, not {value!r}. Wrap a step size in RandomWalk, "
@@ -31,8 +43,10 @@ def _as_proposal(value: Any) -> Proposal:
 class MetropolisHastings(Kernel):
     """Proposes y from q, and moves there with probability min(1, p(y) q(x|y) / (p(x) q(y|x))).
 
-    A rejection repeats the point (Hastings 1970). Without a proposal it tunes its own. It needs no
-    gradient, but a random walk's cost grows with the square of the dimension.
+    A rejection repeats the point (Hastings 1970). Without a proposal it learns one, an
+    :class:`AdaptiveProposal`. It needs no gradient, but a random walk's cost grows with the square
+    of the dimension. It evaluates each candidate once and never again, so it stays exact if the
+    density is only an unbiased estimate (Andrieu and Roberts 2009).
 
     >>> import probkit as pk
     >>> sampler = pk.MetropolisHastings(pk.RandomWalk(0.2))
@@ -43,6 +57,8 @@ class MetropolisHastings(Kernel):
 
     proposal: Proposal = attrs.field(default=None, converter=_as_proposal)
 
+    accepts_noise = True
+
     @property
     def unconstrained(self) -> bool:
         return self.proposal.unconstrained
@@ -51,8 +67,21 @@ class MetropolisHastings(Kernel):
     def tunes(self) -> bool:
         return self.proposal.tunes
 
+    @property
+    def more_warmup(self) -> int:
+        """How many steps to add to a default warm-up that has just ended."""
+        return self.proposal.more_warmup
+
+    def default_warmup(self, target: Distribution) -> int:
+        return self.proposal.default_warmup(target.support.size)
+
     def prepare(self, target: Distribution, rng: Rng) -> "MetropolisHastings":
-        return attrs.evolve(self, proposal=self.proposal.prepare(packed(target.support)))
+        proposal = self.proposal.prepare(packed(target.support))
+        if isinstance(proposal, IndependentProposal) and isinstance(target, Prepared):
+            unpacked = Prepared(target.source)
+            unpacked.accept_noise()
+            check_coverage(unpacked, proposal.distribution, rng)  # type: ignore[arg-type]
+        return attrs.evolve(self, proposal=proposal)
 
     def step(self, target: Distribution, state: State, rng: Rng) -> tuple[State, Stats]:
         support = packed(target.support)
