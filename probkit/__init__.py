@@ -15,6 +15,7 @@ from probkit.core.errors import (
 )
 from probkit.core.kernel import Kernel, State, Window, metropolis_accept
 from probkit.core.options import Options
+from probkit.core.population import Population
 from probkit.core.proposal import Proposal
 from probkit.core.registry import register
 from probkit.core.sampler import Draws, Sampler
@@ -43,6 +44,7 @@ __all__ = [
     "Options",
     "ParameterError",
     "PerChain",
+    "Population",
     "ProbkitError",
     "Proposal",
     "Real",

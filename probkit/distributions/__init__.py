@@ -1,5 +1,6 @@
 """Families of distributions, the supports that they live on, and the SciPy adapter."""
 
+from probkit.distributions import scipy_twins  # noqa: F401 - hands the engine its twins
 from probkit.distributions.bounded import Beta, LogUniform, Triangular, Uniform, VonMises
 from probkit.distributions.conditionals import Conditionals
 from probkit.distributions.counts import Categorical, DiscreteUniform, Multinomial, Poisson

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from probkit.engine.codegen.entry import Executable, build
-from probkit.engine.codegen.lowering import Site, Slot
+from probkit.engine.codegen.lowering import EXHAUSTED, Site, Slot
 from probkit.engine.errors import ProbkitError
 from probkit.engine.graph import DTYPES
 from probkit.engine.session import Session, current_session
@@ -22,7 +22,7 @@ from probkit.engine.traced import Traced
 MAX_CALLBACK_LANES = 64
 _MANY_ROWS = 20_000
 #: Below this many operations, waking threads would take longer than the work.
-_SMALL_JOB = 400_000
+_SMALL_JOB = 1_000_000
 
 _CALLBACK = ctypes.CFUNCTYPE(None, ctypes.c_int64)
 _COUNTING = threading.Lock()
@@ -76,8 +76,12 @@ class _Worker:
             self._views[slot] = np.moveaxis(lanes, -1, 0)
         return self._views[slot]
 
-    def run(self, table: Any, stop: int, low: int, high: int, callback: Any = None) -> None:
-        self.status = self.executable.code.run(table, self._address, stop, callback, low, high)
+    def run(
+        self, table: Any, stop: int, low: int, high: int, callback: Any = None, fuel: int = 2**62
+    ) -> None:
+        self.status = self.executable.code.run(
+            table, self._address, stop, callback, low, high, fuel
+        )
 
     def request(self, site: Site) -> tuple[Any, np.ndarray, list[np.ndarray]]:
         """Return the function that a site asks for, its active lanes and their arguments."""
@@ -123,7 +127,7 @@ class Program:
     def __init__(self, traced: Traced, mapped: int, own_streams: bool = False) -> None:
         self.traced = traced
         self._mapped = mapped
-        self._narrow = 0
+        self._narrow, self._ran_dry = 0, False
         self._own_streams = own_streams
         self._data = [_address(array) for array in traced.data]
         self._outputs = [(shape, DTYPES[kind]) for shape, kind in traced.graph.output_types]
@@ -146,14 +150,14 @@ class Program:
             *map(_address, [*outputs, streams, after]),
         ]
         table = (ctypes.c_uint64 * len(addresses))(*addresses)
-        stop, groups = _address(session.stop_flag), -(-rows // executable.width)
+        stop = _address(session.stop_flag)
         session.engines.add("callback" if executable.calls_python else "compiled")
         try:
             if executable.calls_python:
                 self._run_with_callbacks(workers[0], table, stop, rows, session)
-            elif executable.work * groups < _SMALL_JOB or _on_worker():
+            elif _on_worker():
                 workers[0].run(table, stop, 0, rows)
-            else:
+            elif not self._run_if_small(workers[0], table, stop, rows):
                 self._run_on_threads(workers, table, stop, rows, session)
             for worker in workers:
                 worker.raise_failure()
@@ -177,6 +181,19 @@ class Program:
             code = build(traced.graph, self._mapped, self._own_streams, width, session.processor)
             self._workers[key] = [_Worker(code, traced.objects)]
         return self._workers[key]
+
+    def _run_if_small(self, worker: _Worker, table: Any, stop: int, rows: int) -> bool:
+        """Try on this thread, with too little fuel to keep Ctrl-C waiting. Say if that did it."""
+        if (
+            self._ran_dry
+            or worker.executable.work * -(-rows // worker.executable.width) > _SMALL_JOB
+        ):
+            return False
+        worker.run(table, stop, 0, rows, fuel=_SMALL_JOB)
+        self._ran_dry = worker.status == EXHAUSTED
+        for counter in worker.counters.values() if self._ran_dry else ():
+            counter.fill(0)
+        return not self._ran_dry
 
     def _run_on_threads(
         self, workers: list[_Worker], table: Any, stop: int, rows: int, session: Session

@@ -5,7 +5,7 @@ from probkit.core.prepared import Prepared
 from probkit.core.sampler import Sampler
 from probkit.run.settings import Settings
 from probkit.run.starts import Starts
-from probkit.samplers import IID, NUTS, Gibbs, LatinHypercube, MetropolisHastings
+from probkit.samplers import HMC, IID, Gibbs, LatinHypercube, MetropolisHastings
 
 
 def choose_sampler(target: Prepared, settings: Settings | None = None) -> Sampler:
@@ -17,7 +17,7 @@ def choose_sampler(target: Prepared, settings: Settings | None = None) -> Sample
         example = Starts(target, settings, 1, free=False).example
         target.try_out(example)
         if settings.compile is not False and target.missing_gradient(example) is None:
-            return NUTS()
+            return HMC()
         return MetropolisHastings()
     if target.provides("conditional"):
         return Gibbs()

@@ -18,6 +18,8 @@ MIN_DRAWS = 20
 _BATCHES = 10
 #: The most draws of one element that are looked at; a longer run is thinned.
 _SAMPLE = 32_000
+#: The screen thins further, towards this many numbers of one variable.
+_SCREENED = 200_000
 
 
 @attrs.frozen
@@ -44,7 +46,8 @@ class Converged:
         suspects = []
         for name, array in variables.items():
             x = thinned(array, max(_SAMPLE, int(4 * self.ess)))
-            excess, ess = _screen(x)
+            few = max(_SCREENED // x.shape[2], int(8 * self.ess))
+            excess, ess = _screen(thinned(x, few))
             score = np.maximum(excess / (self.rhat - 1), self.ess / ess) * margin
             for i in np.argsort(-score)[:asked]:
                 if score[i] > 1:
@@ -104,6 +107,13 @@ def stuck_chains(variables: Mapping[str, Array]) -> list[int]:
 def mixing_problems(variables: Mapping[str, Array], stats: Mapping[str, Array]) -> list[str]:
     """Return a warning if chains never moved, disagree, or are worth few independent draws."""
     first = next(iter(variables.values()))
+    level = np.abs(stats["lp"][:, -1]) if "lp" in stats else np.zeros(1)
+    if np.spacing(level.min()) > 0.01:
+        return [
+            f"The log-density is as large as {level.min():.3g}, where floats are "
+            f"{np.spacing(level.min()):g} apart, so rounding hides its changes and the draws are "
+            "wrong. Drop its constant terms."
+        ]
     if first.shape[1] < 2:
         return []
     stuck = stuck_chains(variables)
@@ -128,6 +138,6 @@ def mixing_problems(variables: Mapping[str, Array], stats: Mapping[str, Array]) 
             f"The chains have not converged: {name} has R-hat {rhat:.3f} and a bulk ESS of "
             f"{ess:.0f}, where at most {needed.rhat:g} and at least {needed.ess} are needed. Try "
             "more draws and warm-up, or another sampler; if chains sit in separate modes, try "
-            "ParallelTempering or SMC."
+            "ParallelTempering or SMC; if they drift apart without end, the target is improper."
         ]
     return []

@@ -18,10 +18,11 @@ from probkit.engine import Array
 from probkit.samplers.metric import Metric, estimate
 
 #: Where windows end, as shares of warm-up.
-_ENDS = (0.004, 0.03, 0.06, 0.1, 0.15, 0.21, 0.28, 0.36, 0.46, 0.58, 0.74, 0.85, 1.0)
+_ENDS = (0.004, 0.04, 0.08, 0.13, 0.2, 0.28, 0.36, 0.46, 0.58, 0.74, 0.85, 1.0)
 _APPROACH, _LEARNING = 0.36, 0.74
 #: The acceptance rate that a chain paces itself to.
 PACE_GOAL = 0.7
+_MAX_CAUTION = 0.85
 
 
 def schedule(total: int) -> Iterator[int]:
@@ -39,6 +40,15 @@ def _margin(size: int) -> float:
     return 6 + 4 * math.sqrt(size)
 
 
+def typical_rows(history: History, *fields: str) -> list[Array]:
+    """Return fields of the recent steps that were in the typical set, then each one's chain."""
+    log_prob, arrays = history.pooled("log_prob"), [history.pooled(field) for field in fields]
+    latest = np.sort(log_prob[:, -4:], axis=None)
+    floor = min(latest[len(latest) // 2] - _margin(arrays[0].shape[-1]), latest[0])
+    typical = ~(log_prob < floor)
+    return [*(array[typical] for array in arrays), np.nonzero(typical)[0]]
+
+
 @attrs.frozen(eq=False)
 class Tuning:
     """What warm-up has found so far."""
@@ -50,6 +60,8 @@ class Tuning:
     limit: float = math.inf
     #: How fast each chain's own step size follows its acceptance; zero where all share one.
     gain: float = 0.0
+    #: How far the goal for the acceptance rate has moved towards 1, because of divergences.
+    caution: float = 0.0
     history: History = attrs.Factory(History)
 
     @classmethod
@@ -58,34 +70,32 @@ class Tuning:
             return cls(earlier.metric, earlier.step_size, earlier.stiffness)
         return cls(Metric.diagonal(np.ones(size)), 0.25 / size**0.25, size**0.25)
 
-    def rows(self, *fields: str) -> list[Array]:
-        """Return fields of the recent steps that were in the typical set, then each one's chain."""
-        log_prob, arrays = self.history.pooled("log_prob"), map(self.history.pooled, fields)
-        latest = np.sort(log_prob[:, -4:], axis=None)
-        floor = min(latest[len(latest) // 2] - _margin(len(self.metric.scales)), latest[0])
-        typical = ~(log_prob < floor)
-        return [*(array[typical] for array in arrays), np.nonzero(typical)[0]]
-
     def after(self, window: Window, goal: float, form: str) -> "Tuning":
         """Return the tuning for the next window."""
         chains, stats = typical_chains(window), window.stats
         rate, step_size = stats["acceptance_rate"][chains].mean(), self.step_size
+        caution = self.caution
         if self.gain:  # start from the middle of the chains' own
             own = np.sort(stats["step_size"][chains, -3:], axis=None)
             step_size = own[len(own) // 2]
-        else:
-            goal += (1 - goal) * min(60 * stats["diverging"][chains].mean(), 0.75) * (rate > 0.5)
+        elif (
+            rate > goal + (1 - goal) * caution - 0.1 * (1 - caution)
+            and stats["diverging"][chains].any()
+        ):
+            caution = min(1 - (1 - caution) / 3, _MAX_CAUTION)
         # Acceptance falls off a cliff at the edge of stability, so grow with care.
-        step_size *= min(step_factor(rate, goal, order=2), 2.0 if rate > 0.95 else 1.2)
+        factor = step_factor(rate, goal + (1 - goal) * caution, order=2)
+        step_size *= min(factor, 2.0 if rate > 0.95 and not caution else 1.2)
 
-        tuned = attrs.evolve(self, history=self.history.add(window))
+        history = self.history.add(window)
         metric, stiffness = self.metric, self.stiffness
         if window.done <= math.ceil(_LEARNING * window.total):
-            metric, stiffness = estimate(*tuned.rows("x", "grad")[:2], form) or (metric, stiffness)
+            x, grad, _ = typical_rows(history, "x", "grad")
+            metric, stiffness = estimate(x, grad, form) or (metric, stiffness)
             step_size *= self.stiffness / stiffness
-        approaching = not _reached(window, _APPROACH)
         limit = math.inf if _reached(window, 0.58) else 2 ** (3 + 8 * window.done / window.total)
-        return Tuning(metric, float(step_size), stiffness, limit, 2.5 * approaching, tuned.history)
+        gain = 0.0 if _reached(window, _APPROACH) else 2.5
+        return Tuning(metric, float(step_size), stiffness, limit, gain, caution, history)
 
 
 def restarts(window: Window) -> Array | None:

@@ -1,7 +1,8 @@
 """Hamiltonian Monte Carlo."""
 
 import math
-from typing import Self
+from collections.abc import Mapping
+from typing import Any, Self
 
 import attrs
 import numpy as np
@@ -13,6 +14,7 @@ from probkit.core.kernel import State, Stats, Window, metropolis_accept
 from probkit.core.registry import register
 from probkit.engine import Array, Rng
 from probkit.samplers.hamiltonian import DIVERGENCE, Hamiltonian, Phase
+from probkit.samplers.hamiltonian_warmup import typical_rows
 from probkit.samplers.metric import longest_scale
 
 #: A trajectory's mean duration, in units of the target's longest scale. A quarter of a period,
@@ -41,6 +43,7 @@ class HMC(Hamiltonian):
     3
     """
 
+    target_accept: float = attrs.field(default=0.87, kw_only=True)
     max_steps: int = attrs.field(
         default=1024, kw_only=True, converter=lambda n: as_count(n, "max_steps")
     )
@@ -77,10 +80,22 @@ class HMC(Hamiltonian):
     def adapt(self, target: Distribution, window: Window) -> Self:
         tuned = Hamiltonian.adapt(self, target, window)
         tuning, duration = tuned._tuning, self._duration
-        if tuning.metric is not self._tuning.metric or window.done == window.total:
-            scale = longest_scale(*tuning.rows("x"), tuning.metric)
+        duration = 2 * _DURATION if tuning.gain else duration
+        last = window.done == window.total
+        if last or not (tuning.gain or tuning.metric is self._tuning.metric):
+            scale = longest_scale(*typical_rows(tuning.history, "x"), tuning.metric)
             duration = _DURATION * (scale if 0.5 < scale < math.inf else 1.0)
         steps = math.ceil(min(max(duration / tuning.step_size, 2), tuning.limit, self.max_steps))
-        if window.done == window.total:  # spend the rounding on accuracy, and not on length
+        if last:  # spend the rounding on accuracy, and not on length
             tuning = attrs.evolve(tuning, step_size=min(tuning.step_size, duration / steps))
         return attrs.evolve(tuned, tuning=tuning, steps=np.array(steps), duration=duration)
+
+    def problems(self, stats: Mapping[str, Any]) -> list[str]:
+        found = Hamiltonian.problems(self, stats)
+        if self._duration > self.max_steps * self._tuning.step_size:
+            found.append(
+                f"Trajectories are cut short at max_steps={self.max_steps}. The target may be "
+                "improper, or nearly flat in some direction: check that every variable has a prior "
+                "or is pinned down by data."
+            )
+        return found

@@ -19,7 +19,9 @@ from probkit.engine.primitives.results import inline
 #: How many compiled programs stay in memory.
 CACHE_SIZE = 128
 
-_SIGNATURE = "i64 @run(ptr %table, ptr %workspace, ptr %stop, ptr %callback, i64 %low, i64 %high)"
+_SIGNATURE = (
+    "i64 @run(ptr %table, ptr %workspace, ptr %stop, ptr %callback, i64 %low, i64 %high, i64 %fuel)"
+)
 _STREAM: Type = ((4,), "u")
 
 
@@ -34,7 +36,7 @@ class Executable:
     sites: Sequence[Site]
     counters: dict[str, Slot]
     calls_python: bool
-    #: A rough count of operations for one group of lanes; infinite if there is a while loop.
+    #: A rough count of operations for one group of lanes, if each while loop runs once.
     work: float
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -16,8 +15,8 @@ from probkit.engine.codegen.memory import Allocator, Buffer
 from probkit.engine.codegen.schedule import Task
 from probkit.engine.graph import Graph, Node, Primitive, Type, toposort
 
-#: The return code of a program that found its stop flag set.
-STOPPED = -1
+#: The return codes of a program that found its stop flag set, or that used up its fuel.
+STOPPED, EXHAUSTED = -1, -2
 
 
 class _Copy(Primitive):
@@ -79,6 +78,7 @@ class Lowering:
         #: The lanes whose random streams may advance; None for all.
         self.stream_mask: Value | None = None
         self.stream = [self.memory.buffer((), "u", True) for _ in range(4)]
+        self._fuel = self.memory.variable(Value(ir, "%fuel", "i", False), varying=False)
         self.sites: list[Site] = []
         self.counters: dict[str, Buffer] = {}
         self.calls_python = False
@@ -197,7 +197,7 @@ class Lowering:
         before = {task.node: self.values.get(task.node) for task in tasks if task.node}
         outer = self.trips, self.hot
         self.trips *= trips
-        self.hot = self.hot if trips == 1 else 8 < trips < math.inf
+        self.hot = self.hot if trips == 1 else trips > 8
         yield
         self.trips, self.hot = outer
         for node, value in before.items():
@@ -215,6 +215,18 @@ class Lowering:
             self.stream_mask = mask
         yield
         self.mask, self.stream_mask = before
+
+    @contextmanager
+    def open_ended(self) -> Iterator[None]:
+        """Enclose the body of a loop of unknown length, which can be stopped and burns fuel."""
+        outer = self.work, self.trips, self.hot
+        self.work, self.trips, self.hot = 1.0, 1.0, False
+        self.poll()
+        yield
+        self._fuel.store((), self._fuel() - int(self.work))
+        with self.ir.when(self._fuel() < 0, rarely=True):
+            self.ir.leave(EXHAUSTED)
+        self.work, self.trips, self.hot = outer[0] + self.work * outer[1], *outer[1:]
 
     def poll(self) -> None:
         """Emit a return for when another thread, or a failed callback, has asked to stop."""

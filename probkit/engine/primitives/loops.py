@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import math
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -125,8 +124,7 @@ class _While(HigherOrder):
         body = _Body(node, flags, lowering)
         first = lowering.read(node.args[0])
         going = lowering.memory.variable(first & lowering.mask if masked else first, masked)
-        with ir.repeat(lambda: going().any()), lowering.iteration([], math.inf):
-            lowering.poll()
+        with ir.repeat(lambda: going().any()), lowering.open_ended():
             mask = going() if masked else None
 
             def go_on(index: Index, value: Value) -> None:
