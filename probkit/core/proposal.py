@@ -43,7 +43,7 @@ class Proposal(ABC):
 
     @property
     def more_warmup(self) -> int:
-        """How many steps to add to a default warm-up that has just ended, having learnt too little."""
+        """The steps to add to a default warm-up that has ended having learnt too little."""
         return 0
 
     def default_warmup(self, size: int) -> int:

@@ -39,7 +39,7 @@ class StretchMove(Move):
 
     def propose(self, x: Array, others: Array, rng: Rng) -> tuple[Array, Array]:
         count, size = x.shape
-        partners = engine.take(others, rng.integers(len(others), size=count))
+        partners = engine.take(others, rng.integers(len(others), size=count), 0)
         z = (1 + (self.a - 1) * rng.random(count)) ** 2 / self.a
         return partners + z[:, None] * (x - partners), (size - 1) * np.log(z)
 
@@ -66,5 +66,5 @@ class DifferentialEvolutionMove(Move):
         factor = (gamma or 2.38 / np.sqrt(2 * size)) * (1 + 0.4 * jitter)
         if gamma is None:
             factor = np.where(rng.random(count) < 0.05, 1 + 1e-4 * jitter, factor)
-        difference = engine.take(others, first) - engine.take(others, second)
+        difference = engine.take(others, first, 0) - engine.take(others, second, 0)
         return x + factor[:, None] * difference, np.zeros(count)
