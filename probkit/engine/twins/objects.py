@@ -211,7 +211,8 @@ class _Globals(dict[str, Any]):
         self.real = real
 
     def __missing__(self, name: str) -> Any:
-        return twin(self.real[name] if name in self.real else vars(builtins)[name])
+        value = self.real[name] if name in self.real else vars(builtins)[name]
+        return twin(value) if name.isidentifier() else value  # else a tool has put it in the code
 
     def _import(self, name: str, _: Any = None, *args: Any, **kwargs: Any) -> Any:
         return twin(__import__(name, self.real, *args, **kwargs))
