@@ -8,15 +8,39 @@ import numpy as np
 
 from probkit.core.distribution import Distribution
 from probkit.core.errors import ArgumentError, ArgumentTypeError
-from probkit.core.support import Real, Support, Variables
+from probkit.core.support import Point, Real, Support, Variables
 from probkit.distributions.family import Family
 from probkit.distributions.numerics import always, spread
-from probkit.distributions.supports import Box, Integer, Interval, Ordered, Positive
+from probkit.distributions.supports import Box, Integer, Interval, Ordered, Positive, Simplex
 from probkit.distributions.truncated import Truncated, _tighter
 from probkit.distributions.univariate import Univariate
-from probkit.engine import Array, Rng, tree
+from probkit.engine import Array, Rng, is_traced, tree
 
 _BOXES = Real, Positive, Box
+
+
+@attrs.frozen(eq=False)
+class OrderedBetween(Ordered):
+    """Increasing vectors between two bounds. Their gaps are shares of the width: a simplex."""
+
+    high: Array = np.inf
+
+    @property
+    def bounds(self) -> tuple[Array, Array]:
+        return self.low, self.high
+
+    def contains(self, x: Point) -> Array:
+        return Ordered.contains(self, x) & (x[-1] <= self.high)
+
+    def constrain(self, u: Array) -> tuple[Point, Array]:
+        shares, log_jacobian = Simplex(self.n + 1).constrain(u)
+        width = self.high - self.low
+        x = np.minimum(self.low + width * np.cumsum(shares[:-1]), self.high)
+        return x, log_jacobian + self.n * np.log(width)
+
+    def unconstrain(self, x: Point) -> Array:
+        gaps = np.concatenate([self._steps(x), self.high - x[-1:]])
+        return Simplex(self.n + 1).unconstrain(gaps / (self.high - self.low))
 
 
 def narrow(base: Family, region: Any) -> "Narrowed":
@@ -39,7 +63,9 @@ def narrow(base: Family, region: Any) -> "Narrowed":
         positive = always(low == 0) and always(high == np.inf)
         region = Positive(base.shape) if positive else Interval(low, high, base.shape)
     elif isinstance(region, Ordered):
-        region = Ordered(region.n, np.min(low))
+        low, high = np.min(low), np.max(high)
+        closed = all(is_traced(bound) or np.isfinite(bound) for bound in (low, high))
+        region = OrderedBetween(region.n, low, high) if closed else Ordered(region.n, low)
     return Narrowed(base, region)
 
 

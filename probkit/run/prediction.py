@@ -12,7 +12,7 @@ from probkit.core.errors import ArgumentError, ArgumentTypeError
 from probkit.core.support import Point
 from probkit.distributions.model import Graph, Model
 from probkit.distributions.model.batches import draws_like
-from probkit.distributions.model.data import as_numbers
+from probkit.distributions.model.data import as_record
 from probkit.engine import Array, Rng
 from probkit.run import inference_data
 from probkit.run.settings import Settings
@@ -175,7 +175,7 @@ class _Simulation:
             fresh[name] = draws_like(values.distribution(name), self.graph.nodes[name].shape, rng)
             if name not in held:
                 values[name] = fresh[name]
-        return {n: as_numbers(fresh[n] if n in fresh else values[n]) for n in self.outputs}
+        return {n: as_record(fresh[n] if n in fresh else values[n]) for n in self.outputs}
 
 
 def _checked(model: Any, function: str) -> Model:

@@ -45,6 +45,13 @@ def as_numbers(value: Any) -> Array | None:
     )
 
 
+def as_record(value: Any) -> Array:
+    """Return a derived value to store. Python's ints become floats: ``max(0, x)`` gives both."""
+    numbers: Any = as_numbers(value)
+    loose = numbers.dtype == np.int64 and not hasattr(value, "dtype") and not is_traced(value)
+    return numbers * 1.0 if loose else numbers
+
+
 def _plain_array(value: Any, name: str) -> Array | None:
     """Return a private array of an array-like, and refuse missing values."""
     try:

@@ -11,7 +11,7 @@ from probkit.core.distribution import Annotations, Distribution
 from probkit.core.errors import ArgumentError, ArgumentTypeError, ParameterError
 from probkit.core.support import Point, Support, check_names
 from probkit.distributions.dependencies import Dependent
-from probkit.distributions.model.data import as_data, as_numbers, as_observation
+from probkit.distributions.model.data import as_data, as_numbers, as_observation, as_record
 from probkit.distributions.model.discovery import Survey, parents_of, survey
 from probkit.distributions.model.factor import Factor
 from probkit.distributions.model.graph import Graph, Values
@@ -187,7 +187,7 @@ class Model(Distribution):
 
     def derived(self, x: Point) -> dict[str, Array]:
         values = self._at(x)
-        return {name: as_numbers(values[name]) for name in self._recorded()}
+        return {name: as_record(values[name]) for name in self._recorded()}
 
     def with_start(self, x: Any) -> "Model":
         if self._pinned:
