@@ -3,8 +3,9 @@
 import doctest
 from pathlib import Path
 
-import probkit
 import probkit.testing
+
+import probkit
 
 project = "probkit"
 release = probkit.__version__

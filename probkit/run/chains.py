@@ -182,7 +182,7 @@ class Chains(Runner):
         }
 
     def restore(self, snapshot: Mapping[str, Array]) -> None:
-        """A tuned kernel may hold any object, so it is made again by adapting to the same windows."""
+        """A tuned kernel may hold any object, so adapting to the same windows makes it again."""
 
         def part(prefix: str) -> dict[str, Array]:
             return {k.removeprefix(prefix): x for k, x in snapshot.items() if k.startswith(prefix)}

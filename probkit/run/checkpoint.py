@@ -106,7 +106,7 @@ class Checkpoint(Notes):
         runner.released = self._record["draws"]
         with self._reading():
             if lost := self.storage.missing(runner.released):
-                raise FileNotFoundError(lost)
+                raise ValueError(f"{lost} is missing or cut short")
         runner.restore(self._snapshot)
         session = engine.current_session()
         session.counts = collections.Counter(self._record["counts"])
@@ -150,7 +150,7 @@ class Checkpoint(Notes):
         if ask_target:
             self._note_target()
         with self._writing():
-            if runner.count and not runner.released:
+            if runner.count and not self._record.get("draws"):
                 notes = runner.target.source.annotations()
                 self.storage.create(runner.groups(), notes, runner.settings.draws)
             began, new = time.monotonic(), runner.count

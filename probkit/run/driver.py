@@ -13,6 +13,7 @@ from probkit.core.arguments import as_count
 from probkit.core.errors import ArgumentError, ProbkitError, SamplingError
 from probkit.core.kernel import Kernel
 from probkit.core.options import Options
+from probkit.core.population import Population
 from probkit.core.sampler import Sampler
 from probkit.run import memory
 from probkit.run.chains import Chains
@@ -26,9 +27,14 @@ from probkit.run.results import Results
 from probkit.run.runner import Runner
 from probkit.run.settings import PerChain, Settings
 from probkit.run.stopping import Stopper
+from probkit.run.walkers import Walkers
 
 #: How each base class of sampler is run, the most specific first.
-RUNNERS: list[tuple[type, type[Runner]]] = [(Kernel, Chains), (Sampler, Replicates)]
+RUNNERS: list[tuple[type, type[Runner]]] = [
+    (Kernel, Chains),
+    (Population, Walkers),
+    (Sampler, Replicates),
+]
 #: Iteration hands over chunks of about this many bytes at most.
 _CHUNK_BYTES = 2**24
 
@@ -126,7 +132,7 @@ class Run:
                     return
 
     def cancel(self) -> None:
-        """Make the current or next :meth:`advance` return within moments. The run can go on later."""
+        """Make the current or next :meth:`advance` return promptly. The run can go on later."""
         self._stopper.cancel()
 
     def result(self) -> Any:
@@ -218,7 +224,7 @@ class Run:
                 self._status = "cancelled" if isinstance(error, KeyboardInterrupt) else "failed"
                 with contextlib.suppress(AttributeError):  # a frozen exception takes no attribute
                     error.run = self  # type: ignore[attr-defined]
-                with contextlib.suppress(ProbkitError):  # the first error is the one to see
+                with contextlib.suppress(Exception):  # the first error is the one to see
                     self._save(ask_target=False)
                 raise
 

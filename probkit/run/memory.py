@@ -21,7 +21,7 @@ def in_units(size: float) -> str:
 
 
 def available() -> int:
-    """Return the bytes that this process can still fill. psutil does not see a container's limit."""
+    """Return the bytes that this process can still fill. psutil misses a container's limit."""
     import psutil
 
     free = int(psutil.virtual_memory().available)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from probkit import engine
-from probkit.core.errors import ArgumentError, ArgumentTypeError
+from probkit.core.errors import ArgumentError, ArgumentTypeError, SamplingError
 from probkit.core.prepared import Prepared
 from probkit.core.sampler import Draws
 from probkit.engine import Array
@@ -112,12 +112,16 @@ class Replicates(Runner):
         x, shape = np.asarray(draws.x), (n, *self.target.shape)
         if x.shape != shape:
             raise ArgumentError(f"{name}.draw gave points of shape {x.shape}, not {shape}.")
+        if x.dtype.kind == "f" and np.isnan(np.min(x)):
+            raise SamplingError(
+                f"{name} drew NaN. Does the target's sample() or quantile() return NaN?"
+            )
         self._visited = x[-3:].copy()
         entries = self.entries(self.target.record_rows(x), draws.stats or {})
         if draws.log_weight is not None:
             entries["weighted", "log_weight"] = np.asarray(draws.log_weight, float)
         for (_, key), value in entries.items():
-            if np.shape(value)[:1] != (n,):
+            if np.shape(value)[: None if key == "log_weight" else 1] != (n,):
                 raise ArgumentError(
                     f"{name}.draw gave {key} of shape {np.shape(value)}, for {n} draws."
                 )

@@ -1,5 +1,6 @@
 """Reading a run: its draws, wherever they are, as inference data and as reasons for doubt."""
 
+import gc
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -18,6 +19,8 @@ from probkit.run.weights import Weighted
 LOADED = 2**28
 #: About how many numbers stand in for draws that memory no longer holds, when they are judged.
 _SAMPLE_NUMBERS = 8_000_000
+#: The most bytes of released draws that may wait for the garbage collector.
+GARBAGE = 2**26
 
 
 class _Loading(Mapping[str, Array]):
@@ -55,6 +58,7 @@ class Results:
         self._sample: dict[str, Array] = {}
         self._stride = 1
         self._past_problems: list[str] = []
+        self._collected = runner.released
 
     @property
     def first(self) -> int:
@@ -80,6 +84,10 @@ class Results:
     def inference_data(self, start: int, status: str) -> Any:
         """Return the draws from number ``start`` on."""
         runner, groups, attributes = self._runner, self._raw(start), self.attributes(status)
+        gone = runner.released - self._collected
+        if gone and gone * runner.draw_bytes() > GARBAGE:
+            self._collected = runner.released
+            gc.collect()  # a DataTree is a cycle, so dropping a chunk does not free its draws
         if start < runner.total:
             if self.weighted:
                 weighted = self._weigh(start)

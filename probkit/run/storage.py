@@ -69,6 +69,7 @@ class Storage:
         """Make empty arrays like those of ``groups``, with the labels and the fixed data."""
         groups = {name: arrays for name, arrays in _on_disk(groups).items() if arrays}
         idata = inference_data.build(groups, notes, {})
+        self._arrays.clear()
         for group in [*groups, *(name for name, arrays in notes.groups.items() if arrays)]:
             data = idata[group]
             data = data.to_dataset() if isinstance(data, xr.DataTree) else data
@@ -143,12 +144,14 @@ class Storage:
         return count * sum(a.dtype.itemsize * a.shape[0] * math.prod(a.shape[2:]) for a in arrays)
 
     def missing(self, count: int) -> str | None:
-        """Name a file that the first ``count`` draws need and lack. Zarr would read it as blank."""
+        """Name a file that the first ``count`` draws need, but is lost or cut short."""
         for group, _, name in self._each():
             array = self._array(group, name)
             for i in range(-(-count // array.chunks[1])):
                 key = array.metadata.encode_chunk_key((0, i, *[0] * (array.ndim - 2)))
-                if array.size and not (self._root / group / name / key).exists():
+                path, size = self._root / group / name / key, math.prod(array.chunks)
+                whole = path.exists() and path.stat().st_size == size * array.dtype.itemsize
+                if array.size and not whole:
                     return f"{group}/{name}/{key}"
         return None
 
