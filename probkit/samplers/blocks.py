@@ -1,6 +1,7 @@
 """The blocks of a flat vector for which a target knows exact conditionals."""
 
 import functools
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,19 +17,24 @@ from probkit.engine import Array, Rng
 _FEW = 8
 
 
-class Blocks:
-    """Each named variable is a block. Where there are no names, each coordinate is."""
+def replace(x: Array, places: Iterable[slice], place: slice, value: Array) -> Array:
+    """Return ``x`` with a value in one of the places that it is divided into."""
+    return np.concatenate([value if other == place else x[other] for other in places]) * 1.0
 
-    def __init__(self, target: Distribution) -> None:
+
+class Blocks:
+    """Each named variable is a block, or else each coordinate; all of them, or those in ``keys``."""
+
+    def __init__(self, target: Distribution, keys: Sequence[Any] | None = None) -> None:
         self.target = target
         support = packed(target.support)
         named = isinstance(support.layout, Variables)
         self.slices: dict[Any, slice] = (
             support.slices if named else {i: slice(i, i + 1) for i in range(support.size)}  # type: ignore[assignment]
         )
-        self.keys = list(self.slices)
+        self.keys = list(self.slices if keys is None else keys)
         #: Whether the blocks are so many that only a loop over them is quick to compile.
-        self.many = not named and support.size > _FEW
+        self.many = keys is None and not named and support.size > _FEW
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -50,8 +56,7 @@ class Blocks:
                 f"The conditional of {self.keys[i]!r} drew shape {np.shape(value)}, but that block "
                 f"has {np.size(self.get(i, x))} elements."
             )
-        parts = [np.ravel(value) if j == i else self.get(j, x) for j in range(len(self))]
-        return np.concatenate(parts) * 1.0
+        return replace(x, self.slices.values(), self.slices[self.keys[i]], np.ravel(value))
 
     def redraw(self, i: Array, x: Array, rng: Rng) -> Array:
         """Return ``x`` with a new draw of block number ``i``, which may differ between chains."""

@@ -1,5 +1,6 @@
 """The Gibbs sampler."""
 
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import attrs
@@ -7,61 +8,167 @@ import numpy as np
 
 from probkit import engine
 from probkit.core.distribution import Distribution
-from probkit.core.errors import ArgumentError
-from probkit.core.kernel import Kernel, State, Stats
+from probkit.core.errors import ArgumentError, ArgumentTypeError
+from probkit.core.kernel import Kernel, State, Stats, Window
+from probkit.core.prepared import Prepared
 from probkit.core.registry import register
 from probkit.engine import Array, Rng
 from probkit.samplers.blocks import Blocks
 from probkit.samplers.compatibility import check_conditionals
+from probkit.samplers.nesting import as_nested_kernel
+from probkit.samplers.sweep.local import origin
+from probkit.samplers.sweep.plan import Planner, Request
+from probkit.samplers.sweep.updates import Exact, Nested, Update
+
+
+def _as_keys(block: Any) -> tuple[Any, ...]:
+    keys = tuple(block) if isinstance(block, tuple | list | range) else (block,)
+    keys = tuple(int(key) if isinstance(key, np.integer) else key for key in keys)
+    if not keys or len(set(map(repr, keys))) < len(keys) or {*map(type, keys)} - {str, int}:
+        raise ArgumentTypeError(
+            f"A block must be a variable's name, or a tuple of different names, not {block!r}."
+        )
+    return keys
+
+
+def _as_blocks(blocks: Any) -> dict[tuple[Any, ...], Kernel | None] | None:
+    if blocks is None:
+        return None
+    if not isinstance(blocks, Mapping | list | tuple):
+        raise ArgumentTypeError(
+            f'blocks must be a dict such as {{"k": Slice(), ("a", "b"): NUTS()}}, not {blocks!r}.'
+        )
+    pairs = blocks.items() if isinstance(blocks, Mapping) else [(block, None) for block in blocks]
+    found: dict[tuple[Any, ...], Kernel | None] = {}
+    for block, kernel in pairs:
+        keys = _as_keys(block)
+        if twice := [key for key in keys if any(key in other for other in found)]:
+            raise ArgumentError(f"{twice[0]!r} is in two blocks. Give each variable one block.")
+        found[keys] = None if kernel is None else as_nested_kernel(kernel, "Gibbs")
+    return found
+
+
+class _Origin:
+    """The distribution whose structure a plan was read from. It is opaque to the engine."""
+
+    def __init__(self, target: Distribution) -> None:
+        self._seen = type(target), origin(target)
+
+    def fits(self, target: Distribution) -> bool:
+        kind, source = self._seen
+        return source is None or (type(target) is kind and origin(target) is source)
 
 
 @register("gibbs")
 @attrs.frozen(eq=False)
 class Gibbs(Kernel):
-    """Draws each block in turn from its distribution given the newest values of all others.
+    """Updates each block of variables in turn, given the newest values of all others.
 
-    The conditionals belong to the target: :class:`Conditionals`, or any distribution with a
-    ``conditional`` method. One step is one sweep (Geman and Geman 1984). Strongly dependent blocks
-    mix slowly.
+    One step is one sweep (Geman and Geman 1984). A variable that is in no block is drawn exactly
+    if it can be: from the target's own conditional, by conjugacy in a :class:`Model`, or by
+    enumeration. The rest get a tuned kernel, as :meth:`describe` shows. Strongly dependent
+    variables mix slowly unless they share a block.
 
     Args:
-        scan: ``"systematic"`` visits the blocks in order. ``"random"`` makes as many visits, each
-            to a block chosen at random.
-        check: Whether to refuse conditionals that fit no joint distribution, such as ones given a
-            variance for a standard deviation. Turn it off for a collapsed sampler.
+        blocks: A kernel for each variable or tuple of variables, or None to let Gibbs choose.
+            Coordinates of an unnamed vector go by index. A block's statistics are stored with its
+            name in front, as in ``a_b_diverging``.
+        scan: ``"systematic"`` visits the blocks in order, and ``"random"`` in a new random order
+            each sweep. Where the target gives every conditional, each visit is to a random block.
+        check: Whether to refuse conditionals that disagree with the joint density or fit none,
+            such as ones given a variance for a standard deviation. Turn it off for a collapsed
+            sampler.
 
     >>> import probkit as pk
     >>> target = pk.MultivariateNormal([0, 1], [[1, -0.8], [-0.8, 1.5]])
     >>> pk.Gibbs().sample(target, init=[-3.5, 3], seed=1).posterior["x"].shape
     (16, 1000, 2)
+    >>> model = pk.Model(
+    ...     rate=pk.Gamma(2, rate=1), n=pk.Poisson(3), y=lambda rate, n: pk.Poisson(rate * (n + 1))
+    ... )
+    >>> print(pk.Gibbs({"n": pk.Slice()}).describe(model.observe(y=[4, 7])))
+    n     Slice
+    rate  exact, conjugate Gamma
     """
 
-    scan: str = attrs.field(default="systematic", kw_only=True)
-    check: bool = attrs.field(default=True, kw_only=True)
+    blocks: Mapping[Any, Kernel | None] | None = attrs.field(default=None, converter=_as_blocks)
+    scan: str = attrs.field(default="systematic")
+    check: bool = True
+    _plan: Update | None = attrs.field(default=None, kw_only=True, repr=False)
+    _origin: _Origin | None = attrs.field(default=None, kw_only=True, repr=False)
 
-    requires = ("conditional",)
+    requires = ()
 
     @scan.validator
     def _known(self, _: Any, scan: str) -> None:
         if scan not in ("systematic", "random"):
             raise ArgumentError(f'scan must be "systematic" or "random", not {scan!r}.')
 
+    @property
+    def tunes(self) -> bool:
+        return self._plan is None or self._plan.tunes
+
+    def prepare(self, target: Distribution, rng: Rng) -> "Gibbs":
+        plan = Planner(target, rng, self._updates()).plan(self._request())
+        return attrs.evolve(
+            self, plan=plan, origin=None if type(plan) is Exact else _Origin(target)
+        )
+
     def verify(self, target: Distribution, x: Array, rng: Rng) -> None:
-        if self.check:
-            check_conditionals(Blocks(target), x, rng)
+        own = [update.keys for update in self._updates() if isinstance(update, Exact)]
+        if self.check and own:
+            keys = None if None in own else [key for keys in own for key in keys or ()]
+            check_conditionals(Blocks(target, keys), x, rng)
+        with np.errstate(all="ignore"):
+            for update in self._updates():
+                if self.check or isinstance(update, Nested):
+                    x = update.verify(target, x, rng)
 
     def step(self, target: Distribution, state: State, rng: Rng) -> tuple[State, Stats]:
-        blocks = Blocks(target)
+        if self._origin is not None and not self._origin.fits(target):
+            raise ArgumentError(
+                "This Gibbs was prepared for another target, whose conditionals would be wrong "
+                "here. Call prepare() with the kind of target that step() is given."
+            )
+        plan = self._plan or Planner(target, np.random.default_rng(0)).plan(self._request())
+        x, stats = plan.apply(target, state.x, rng)
+        kernels = [update for update in plan.leaves() if isinstance(update, Nested)]
+        if flags := [own["diverging"] for k in kernels if "diverging" in (own := k.own(stats))]:
+            stats["diverging"] = np.any(np.stack(flags))  # the name that ArviZ looks for
+        return self.init(target, x), stats
 
-        def visit(x: Array, i: Array) -> tuple[Array, None]:
-            return blocks.redraw(i, x, rng), None
+    def adapt(self, target: Distribution, window: Window) -> "Gibbs":
+        if self._plan is None:
+            return self
+        return attrs.evolve(self, plan=self._plan.adapt(target, window))
 
-        x, count = state.x, len(blocks)
-        if self.scan == "random":
-            x, _ = engine.scan(visit, x, rng.integers(count, size=count))
-        elif blocks.many:
-            x, _ = engine.scan(visit, x, np.arange(count))
-        else:
-            for i in range(count):
-                x = blocks.redraw(i, x, rng)
-        return self.init(target, x), {}
+    def schedule(self, total: int) -> Iterator[int]:
+        """Follow the schedule of the first kernel that has its own."""
+        kernels = (update.kernel for update in self._updates() if isinstance(update, Nested))
+        own = next((k for k in kernels if type(k).schedule is not Kernel.schedule), None)
+        return Kernel.schedule(self, total) if own is None else own.schedule(total)
+
+    def problems(self, stats: Mapping[str, Array]) -> list[str]:
+        return [
+            f"In the block {update.block.text}: {problem}"
+            for update in self._updates()
+            if isinstance(update, Nested)
+            for problem in update.kernel.problems(update.own(stats))
+        ]
+
+    def describe(self, target: Distribution) -> str:
+        """Return the plan for a target as text: one line for each block, in order."""
+        with engine.current_session():
+            if isinstance(target, Distribution) and not isinstance(target, Prepared):
+                target = Prepared(target.with_start(None), flat=True)
+            rows = Planner(target, np.random.default_rng(0)).plan(self._request()).describe()
+        width = max(len(names) for names, _ in rows)
+        return "\n".join(f"{names:{width}}  {how}" for names, how in rows)
+
+    def _updates(self) -> list[Update]:
+        return [] if self._plan is None else list(self._plan.leaves())
+
+    def _request(self) -> Request:
+        blocks = (self.blocks or {}).items()
+        inner = [(keys, k._request() if type(k) is Gibbs else k) for keys, k in blocks]
+        return Request(inner, self.scan)

@@ -1,0 +1,149 @@
+"""The joint normal conditional of variables that enter normal terms linearly."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+from probkit import engine
+from probkit.core.distribution import Distribution
+from probkit.core.support import Real, Support
+from probkit.distributions.conjugacy.rules import TABLE, Residual
+from probkit.distributions.linear_algebra import cholesky
+from probkit.distributions.model.graph import Values
+from probkit.distributions.numerics import LOG_2PI
+from probkit.engine import Array, Rng
+from probkit.engine.structure import Owners, Tangled, affine, depends, substitute
+
+#: The most numbers that are drawn through one Cholesky factor.
+MAX_DENSE = 1000
+
+
+@attrs.frozen(eq=False)
+class Arrow(Distribution):
+    """The normal distribution of (u, v) with log-density h'(u, v) - (u, v)' P (u, v) / 2.
+
+    P is [[diag(diagonal), border], [border', corner]], so the cost is linear in the length of u:
+    v is drawn with u integrated out, and then u given v. Either part may be absent.
+    """
+
+    diagonal: Array | None = None
+    diagonal_shift: Array | None = None
+    border: Array | None = None
+    corner: Array | None = None
+    corner_shift: Array | None = None
+
+    @property  # type: ignore[misc]
+    def support(self) -> Support:
+        """All real vectors of the length of u and v together."""
+        return Real(sum(len(part) for part in (self.diagonal, self.corner) if part is not None))
+
+    def _marginal(self) -> tuple[Array, Array]:
+        """Return the factor L of v's precision, and L' times its mean."""
+        precision, shift = self.corner, self.corner_shift
+        if self.border is not None:
+            slopes = self.border * (1 / self.diagonal)[:, None]
+            precision = precision - slopes.T @ self.border
+            shift = shift - self.diagonal_shift @ slopes
+        factor = cholesky(precision)
+        return factor, engine.solve_lower(factor, shift)
+
+    def _centre(self, v: Array) -> Array:
+        pull = 0.0 if self.border is None else self.border @ v
+        return (self.diagonal_shift - pull) * (1 / self.diagonal)
+
+    def sample(self, rng: Rng, size: Any = None) -> Array:
+        if size is not None:
+            lengths = tuple(np.atleast_1d(size))
+            return engine.vmap(self.sample, int(np.prod(lengths)))(rng).reshape(*lengths, -1)
+        v = None
+        if self.corner is not None:
+            factor, centre = self._marginal()
+            z = centre + rng.standard_normal(len(centre))
+            v = engine.solve_lower(factor, z, transposed=True)
+        if self.diagonal is None:
+            return v
+        u = self._centre(v) + rng.standard_normal(len(self.diagonal)) * np.sqrt(1 / self.diagonal)
+        return u if v is None else np.concatenate([u, v])
+
+    def log_prob(self, x: Array) -> Array:
+        split = 0 if self.diagonal is None else len(self.diagonal)
+        u, v, total = x[:split], x[split:], -0.5 * len(x) * LOG_2PI
+        if self.corner is not None:
+            factor, centre = self._marginal()
+            z = v @ factor - centre
+            total = total + np.sum(np.log(np.diagonal(factor))) - 0.5 * (z @ z)
+        if self.diagonal is not None:
+            squares = self.diagonal * np.square(u - self._centre(v))
+            total = total + 0.5 * np.sum(np.log(self.diagonal) - squares)
+        return total
+
+
+def residual_form(family: type | None) -> Any:
+    """Return the function that gives a family's residual and weight, or None."""
+    entries = (e for e in reversed(TABLE) if isinstance(e, Residual))
+    return next((e.form for e in entries if e.family is family), None)
+
+
+def _add(total: dict[str, list[Array]], **terms: Array) -> None:
+    for name, term in terms.items():
+        total.setdefault(name, []).append(term)
+
+
+def normal_conditional(
+    values: Values, terms: Sequence[str], sparse: str | None, dense: Sequence[str]
+) -> Arrow:
+    """Return the joint conditional of some variables, at a traced point.
+
+    No term may depend on two elements of the variable ``sparse``.
+    """
+    u, others = values[sparse] if sparse else None, [values[name] for name in dense]
+    variables = others if u is None else [u, *others]
+    size = sum(v.size for v in others)
+    if size > MAX_DENSE:
+        raise Tangled(f"more than {MAX_DENSE} of its elements depend on each other")
+    ends = np.cumsum([v.size for v in others])
+    columns = {
+        v.node: np.eye(size)[end - v.size : end].reshape(*v.shape, size)
+        for v, end in zip(others, ends)
+    }
+    total: dict[str, list[Array]] = {}
+    for name in terms:
+        child = values.result(name)
+        if (form := residual_form(type(child))) is None:
+            raise Tangled(f"{name} is not normal")
+        residual, weight = form(child, values[name])
+        if depends(weight, variables):
+            raise Tangled(f"the spread of {name} depends on it")
+        if not depends(residual, variables):
+            continue
+        if np.shape(weight):
+            residual = np.broadcast_to(residual, np.broadcast_shapes(residual.shape, weight.shape))
+        try:
+            if u is not None and others:  # it may be linear in each, and not in both
+                affine(residual, {v.node: np.ones((*v.shape, 1)) for v in variables})
+            own = None if u is None else affine(residual, {u.node: _ones(u)})
+            slopes = affine(residual, columns) if others else None
+        except Tangled as error:
+            raise Tangled(f"the mean of {name} {error}") from None
+        offset = substitute(residual, {v.node: 0.0 for v in variables})
+        axes, wide = tuple(range(residual.ndim)), np.expand_dims(weight, -1)
+        if own is not None:
+            owners, own = Owners.of_elements([residual], u), own[..., 0]
+            _add(total, diagonal=owners.collect(weight * (own * own), residual))
+            _add(total, diagonal_shift=-owners.collect(weight * (own * offset), residual))
+            if slopes is not None:
+                _add(total, border=owners.collect(wide * (own[..., None] * slopes), residual, 1))
+        if slopes is not None:
+            outer = slopes[..., :, None] * slopes[..., None, :]
+            _add(total, corner=np.sum(wide[..., None] * outer, axes))
+            _add(total, corner_shift=-np.sum(wide * (slopes * offset[..., None]), axes))
+    if (u is not None and "diagonal" not in total) or (others and "corner" not in total):
+        raise Tangled("its conditional is flat")
+    return Arrow(**{name: functools.reduce(np.add, parts) for name, parts in total.items()})
+
+
+def _ones(like: Array) -> Array:
+    return np.ones_like(like)[..., None]

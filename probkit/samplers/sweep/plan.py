@@ -1,0 +1,197 @@
+"""Choosing an update for every variable of a target."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+from probkit.core.distribution import Distribution
+from probkit.core.errors import ArgumentError, ArgumentTypeError
+from probkit.core.kernel import Kernel
+from probkit.core.prepared import Prepared
+from probkit.core.support import Real, Support, Variables, packed
+from probkit.distributions.conjugacy.derive import Conjugacy
+from probkit.distributions.counts import Multinomial
+from probkit.distributions.model import Model
+from probkit.distributions.supports import Integer, Interval
+from probkit.engine import Rng
+from probkit.engine.structure import Tangled
+from probkit.samplers.nuts import NUTS
+from probkit.samplers.slice import Slice
+from probkit.samplers.sweep.elements import BOXES, ElementWalk, Shares
+from probkit.samplers.sweep.enumeration import enumeration
+from probkit.samplers.sweep.local import Block, example_point, model_of
+from probkit.samplers.sweep.updates import Derived, Exact, Nested, Sweep, Update
+
+#: Up to this many numbers, slice sampling beats NUTS.
+_FEW = 2
+
+
+@attrs.frozen(eq=False)
+class Request:
+    """The blocks that were asked for, each with a kernel, an inner request, or None."""
+
+    blocks: Sequence[tuple[tuple[Any, ...], "Kernel | Request | None"]]
+    scan: str
+
+
+def _coordinates(support: Support) -> dict[Any, Support]:
+    if not isinstance(support, BOXES):
+        raise ArgumentError(f"The coordinates of {support} cannot move one at a time.")
+    low, high = (np.broadcast_to(bound, support.shape).ravel() for bound in support.bounds)
+    kind = Integer if support.discrete else Interval
+    return {
+        i: Real() if not support.discrete and (a, b) == (-np.inf, np.inf) else kind(a, b)
+        for i, (a, b) in enumerate(zip(low, high))
+    }
+
+
+class Planner:
+    """Makes the sweep for one target.
+
+    Args:
+        target: The distribution.
+        rng: For the kernels to prepare with.
+        earlier: The updates of an earlier run, whose tuning is kept.
+    """
+
+    def __init__(self, target: Distribution, rng: Rng, earlier: Sequence[Update] = ()) -> None:
+        self._target, self._rng = target, rng
+        self._earlier = {u.block.keys: u for u in earlier if isinstance(u, Nested | ElementWalk)}
+        self._parts: Mapping[Any, Support] = packed(target.support).variables
+        self._named = isinstance(packed(target.support).layout, Variables)
+        model = model_of(target)
+        # A tempered model has other conditionals than the ones that its terms suggest.
+        exact = model is not None and type(target) is Prepared
+        self._conjugacy = Conjugacy(model.graph, model._terms()) if exact else None  # type: ignore[union-attr]
+
+    def plan(self, request: Request) -> Update:
+        """Return the whole sweep."""
+        target, keys = self._target, [key for block, _ in request.blocks for key in block]
+        if not keys and all(map(self._has_own, self._parts)):
+            return Exact(None, request.scan)
+        if not (target.provides("log_prob") or target.provides("conditional")):
+            raise ArgumentTypeError(
+                f"Gibbs needs a target that defines conditional() or log_prob(), but "
+                f"{type(getattr(target, 'source', target)).__name__} has neither."
+            )
+        if not (self._named or keys or target.support.discrete) and type(target) is Prepared:
+            raise ArgumentTypeError(
+                f"Gibbs needs a target with conditional() or with named variables, but "
+                f"{type(target.source).__name__} has neither. Give blocks, or use another sampler."
+            )
+        if not self._named and any(isinstance(key, int) for key in keys):
+            self._parts = _coordinates(packed(target.support).layout)
+        return self._sweep(request, list(self._parts))
+
+    def _has_own(self, key: Any) -> bool:
+        target = self._target
+        derived = getattr(type(model_of(target)), "conditional", None) is Model.conditional
+        if derived or not target.provides("conditional"):
+            return False
+        return bool(getattr(target, "has_conditional", lambda _: True)(key))
+
+    def _sweep(self, request: Request, scope: Sequence[Any]) -> Sweep:
+        updates: list[Update] = []
+        for keys, how in request.blocks:
+            if unknown := [key for key in keys if key not in scope]:
+                raise ArgumentError(
+                    f"Gibbs has a block with {unknown[0]!r}, but the variables that it can update "
+                    f"are {scope if len(scope) < 30 else f'{scope[0]!r} to {scope[-1]!r}'}."
+                )
+            if how is None:
+                updates += self._automatic(keys)
+            elif isinstance(how, Request):
+                updates.append(self._sweep(how, keys))
+            else:
+                updates.append(self._nested(keys, how))
+        taken = {key for keys, _ in request.blocks for key in keys}
+        updates += self._automatic([key for key in scope if key not in taken])
+        return Sweep(tuple(updates), request.scan)
+
+    def _block(self, keys: Sequence[Any]) -> Block:
+        return Block(self._target, keys, self._parts)
+
+    def _nested(self, keys: Sequence[Any], kernel: Kernel, reason: str = "") -> Nested:
+        target, name = self._target, type(kernel).__name__
+        # Bounds that one variable of a model sets for another need the parents first.
+        ordered = [key for key in self._parts if key in keys]
+        model = model_of(target)
+        moving = model is not None and any(model.graph.nodes[key].moving for key in keys)
+        block = self._block(ordered if moving else keys)
+        if lacking := set(kernel.requires) - {"log_prob"}:
+            raise ArgumentTypeError(
+                f"{name} needs {min(lacking)}(), which the block {block.text} does not have."
+            )
+        if len(keys) > 1 and not target.provides("log_prob"):
+            raise ArgumentTypeError(
+                f"{name} needs the joint density of {block.text}, but the target has only "
+                "conditionals of one variable at a time. Give each a block of its own."
+            )
+        if kernel.uses_gradient and block.variables.discrete:
+            raise ArgumentError(
+                f"{name} needs a gradient, so it cannot move the discrete variables in the block "
+                f"{block.text}. Leave those out of the blocks, or give them Slice()."
+            )
+        earlier = self._earlier.get(block.keys)
+        if isinstance(earlier, Nested) and type(earlier.kernel) is type(kernel):
+            kernel = earlier.kernel
+        space = Nested(block, kernel).enter(target, example_point(target))[1]
+        return Nested(block, kernel.prepare(space, self._rng), reason)
+
+    def _automatic(self, keys: Sequence[Any]) -> list[Update]:
+        """Return exact updates where there are any, and else the cheapest generic ones."""
+        found: dict[Any, Update] = {}
+        for key in filter(self._has_own, keys):
+            found[key] = Exact((key,) if self._named or key != "x" else None)
+        reasons: dict[Any, str] = {}
+        if self._conjugacy is not None:
+            reasons = self._conjugacy.obstacles
+            for conjugate in self._conjugacy.find([key for key in keys if key not in found]):
+                update = Derived(self._block(conjugate.names), conjugate)
+                found.update(dict.fromkeys(conjugate.names, update))
+        for key in (key for key in keys if key not in found):
+            if own := self._alone(key, reasons.get(key, "")):
+                found[key] = own
+        if rest := [key for key in keys if key not in found]:
+            why = "; ".join(
+                f"{key}: {reasons[key]}" if len(rest) > 1 else reasons[key]
+                for key in rest
+                if key in reasons
+            )
+            found.update(dict.fromkeys(rest, self._nested(rest, self._kernel_for(rest), why)))
+        return list(dict.fromkeys(found[key] for key in keys))
+
+    def _alone(self, key: Any, reason: str) -> Update | None:
+        """Return the update of a variable that is discrete, or has many independent elements."""
+        support, block = self._parts[key], self._block([key])
+        if support.discrete:
+            if self._conjugacy is not None and self._conjugacy.family(key) is Multinomial:
+                raise ArgumentError(
+                    f"The counts in {key!r} have a fixed sum, so they cannot change one at a time. "
+                    f"Give them a kernel that keeps it: Gibbs({{{key!r}: MetropolisHastings(...)}})."
+                )
+            if update := enumeration(block):
+                return update
+            reason = "it has too many values to enumerate"
+        if isinstance(support, BOXES) and support.size > (1 if support.discrete else _FEW):
+            earlier = self._earlier.get(block.keys)
+            tuned = isinstance(earlier, ElementWalk) and earlier.scales.size == support.size
+            try:
+                scales = earlier.scales if tuned else np.ones(support.size)  # type: ignore[union-attr]
+                return ElementWalk(block, Shares(block), scales, reason)
+            except Tangled:
+                pass
+        return self._nested([key], Slice(), reason) if support.discrete else None
+
+    def _kernel_for(self, keys: Sequence[Any]) -> Kernel:
+        target, trial = self._target, Nested(self._block(keys), NUTS())
+        if trial.block.variables.free_size <= _FEW:
+            return Slice()
+        given = type(target) is Prepared and getattr(target.source, "grad", None)
+        return (
+            NUTS()
+            if given or not trial.missing_gradient(target, example_point(target))
+            else Slice()
+        )
