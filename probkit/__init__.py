@@ -26,6 +26,7 @@ from probkit.proposals import *  # noqa: F403
 from probkit.run.checkpoint import CheckpointError
 from probkit.run.convergence import Converged
 from probkit.run.driver import Run
+from probkit.run.explain import explain
 from probkit.run.prediction import log_likelihood, predict
 from probkit.run.settings import PerChain
 from probkit.samplers import *  # noqa: F403
@@ -55,6 +56,7 @@ __all__ = [
     "State",
     "Support",
     "Window",
+    "explain",
     "log_likelihood",
     "logsumexp",
     "metropolis_accept",

@@ -42,6 +42,13 @@ def _is_finite(bound: Array) -> Array:
     return np.True_ if is_traced(bound) else np.isfinite(bound)
 
 
+def _off(bound: Array, gap: Array) -> Array:
+    """Widen a gap that would round onto its bound, where a density may be infinite."""
+    return engine.with_partials(
+        np.maximum(gap, np.abs(bound) * 2.0**-53 * 1.01 + 1e-300), (gap, 1.0)
+    )
+
+
 @attrs.frozen
 class Positive(Support):
     """Arrays of positive numbers."""
@@ -56,7 +63,7 @@ class Positive(Support):
         return np.all(x >= 0)
 
     def constrain(self, u: Array) -> tuple[Point, Array]:
-        return self.unpack(np.exp(u)), np.sum(u)
+        return self.unpack(_off(0.0, np.exp(u))), np.sum(u)
 
     def unconstrain(self, x: Point) -> Array:
         with np.errstate(all="ignore"):
@@ -115,7 +122,7 @@ class Interval(Box):
         with np.errstate(all="ignore"):
             if ever(one := has_low ^ has_high):
                 edge = low + high  # one of them is the stand-in 0
-                x = _on(one, edge + np.where(has_low, 1.0, -1.0) * np.exp(u), x)
+                x = _on(one, edge + np.where(has_low, 1.0, -1.0) * _off(edge, np.exp(u)), x)
                 log_slope = _on(one, u, log_slope)
             if ever(both := has_low & has_high):
                 # A logistic map, measured from the nearer bound so that both keep their precision.
@@ -123,7 +130,7 @@ class Interval(Box):
                 log_odds = np.where(u > 0, -u, u)
                 odds = np.exp(log_odds)
                 gap = width * odds / (1 + odds)
-                x = _on(both, np.where(u > 0, high - gap, low + gap), x)
+                x = _on(both, np.where(u > 0, high - _off(high, gap), low + _off(low, gap)), x)
                 log_slope = _on(both, np.log(width) + log_odds - 2 * np.log1p(odds), log_slope)
         return spread(x, self.shape), np.sum(log_slope)
 
@@ -237,7 +244,7 @@ class Simplex(Support):
         last = np.sum(u, axis=-1, keepdims=True) * (-1 / root)
         z = np.concatenate([u + last * (1 / (root + 1)), last], axis=-1)
         log_x = z - engine.logsumexp(z, -1)[..., None]
-        return np.exp(log_x), np.sum(log_x) + math.prod(self.batch) * math.log(root)
+        return _off(0.0, np.exp(log_x)), np.sum(log_x) + math.prod(self.batch) * math.log(root)
 
     def unconstrain(self, x: Point) -> Array:
         with np.errstate(all="ignore"):

@@ -3,20 +3,21 @@
 from probkit.core.errors import ArgumentTypeError
 from probkit.core.prepared import Prepared
 from probkit.core.sampler import Sampler
+from probkit.distributions.guards import hinders_gradients
 from probkit.run.settings import Settings
 from probkit.run.starts import Starts
 from probkit.samplers import HMC, IID, Gibbs, LatinHypercube, MetropolisHastings
 
 
-def choose_sampler(target: Prepared, settings: Settings | None = None) -> Sampler:
+def choose_sampler(target: Prepared, settings: Settings) -> Sampler:
     """Return exact draws if possible, else the best Markov chain that the target allows."""
-    settings = settings or Settings()
     if target.provides("sample"):
         return IID()
     if target.provides("log_prob"):
-        example = Starts(target, settings, 1, free=False).example
-        target.try_out(example)
-        if settings.compile is not False and target.missing_gradient(example) is None:
+        starts = Starts(target, settings, 1, free=False)
+        target.try_out(starts.example)
+        smooth = settings.compile is not False and target.missing_gradient(starts.example) is None
+        if smooth and not hinders_gradients(target, starts.example, starts.given):
             return HMC()
         return MetropolisHastings()
     if target.provides("conditional"):

@@ -25,16 +25,17 @@ class Starts:
         self._rng: Rng = settings.rng("start")
         init = settings.init
         self._one_given = init is not None and not isinstance(init, PerChain)
-        self._given = None
+        #: The points that the user gave, if any.
+        self.given: list[Array] | None = None
         if init is not None:
             points = [init] if self._one_given else init.points
-            self._given = [target.support.convert(point, "init") for point in points]
+            self.given = [target.support.convert(point, "init") for point in points]
         #: A point of the target, to try its code on.
-        self.example = self._random(0) if self._given is None else self._given[0]
+        self.example = self._random(0) if self.given is None else self.given[0]
 
     def find(self, init: Callable[[Array], State], scatter: bool) -> State:
         """Return the first state of every chain, given the kernel's ``init`` for many points."""
-        if self._given is None:
+        if self.given is None:
             state = self._search(init, self._random_positions, np.inf)
             if not _usable(state).all():
                 raise SamplingError(
@@ -43,14 +44,17 @@ class Starts:
                     "or declare the variables' supports."
                 )
             return state
-        positions = np.array([self._position(x) for x in self._given])
+        positions = np.array([self._position(x) for x in self.given])
         positions = np.resize(positions, (self._chains, positions.shape[1]))
         if not (scatter and self._one_given):
             return init(positions)
         support = self._target.support
         sizes = [p.free_size if self._free else p.size for p in support.variables.values()]
         moves = np.repeat([not p.discrete for p in support.variables.values()], sizes)
-        radius = 0.05 * np.where(positions[0] == 0, 1.0, abs(positions[0])) * moves
+        radius = _nearby(positions[0]) * moves
+        if self._free and support.free_size == support.size:  # a wide interval magnifies a step
+            here, there = (support.constrain(u)[0] for u in (positions[0], positions[0] + radius))
+            radius *= np.fmin(_nearby(self.given[0]) / abs(there - here), 1.0)
 
         def scattered(attempt: int) -> Array:
             noise = self._rng.standard_normal(positions.shape) * (attempt < _ATTEMPTS - 1)
@@ -116,6 +120,10 @@ class Starts:
                 f"The start {describe(support, x)} is outside the target's support."
             )
         return np.nan_to_num(support.unconstrain(x), nan=0.0, posinf=_EDGE, neginf=-_EDGE)
+
+
+def _nearby(x: Array) -> Array:
+    return 0.05 * np.where(x == 0, 1.0, abs(x))
 
 
 def _usable(state: State) -> Array:

@@ -30,6 +30,16 @@ class Phase:
     def energy(self) -> Array:
         return 0.5 * (self.momentum @ self.momentum) - self.state.log_prob
 
+    def faults(self, start: "Phase") -> tuple[Array, Array]:
+        """Say whether a trajectory has diverged by here, and whether it has only met a wall.
+
+        A wall is the edge of a region of zero density, reached at an ordinary speed.
+        """
+        lost = ~(self.energy - start.energy < DIVERGENCE)
+        calm = 0.5 * (self.momentum @ self.momentum - start.momentum @ start.momentum) < DIVERGENCE
+        walled = calm & (self.state.log_prob == -np.inf)
+        return lost & ~walled, walled
+
 
 @attrs.frozen(eq=False)
 class PacedState(State):
@@ -60,7 +70,11 @@ class Hamiltonian(Kernel):
     def travel(
         self, target: Distribution, start: Phase, step_size: Array, rng: Rng
     ) -> tuple[State, Stats]:
-        """Return a state drawn by following a trajectory, with ``acceptance_rate`` in the stats."""
+        """Return a state drawn by following a trajectory, and statistics.
+
+        Tuning reads ``step_size``, ``diverging`` and ``_fidelity``: an acceptance rate in which
+        walls, which no step size removes, count for little.
+        """
 
     def init(self, target: Distribution, x: Array) -> PacedState:
         state = Kernel.init(self, target, x)
@@ -69,18 +83,22 @@ class Hamiltonian(Kernel):
     def step(self, target: Distribution, state: State, rng: Rng) -> tuple[State, Stats]:
         tuning, own = self._tuning, getattr(state, "pace", np.nan)
         pace = np.where((tuning.gain > 0) & (own == own), own, np.log(tuning.step_size))
-        momentum, force = rng.standard_normal(state.x.shape), tuning.metric.pull(state.grad)
+        momentum, force = rng.standard_normal(state.x.shape), self.force(state.grad)
         start = Phase(State(state.x, state.log_prob, state.grad), momentum, force)
         new, stats = self.travel(target, start, np.exp(pace), rng)
-        pace = pace + tuning.gain * (stats["acceptance_rate"] - warmup.PACE_GOAL)
+        pace = pace + tuning.gain * (stats["_fidelity"] - warmup.PACE_GOAL)
         return PacedState(new.x, new.log_prob, new.grad, pace), stats
+
+    def force(self, gradient: Array) -> Array:
+        """Return the whitened force. Beyond a wall the gradient may be NaN, which counts as none."""
+        return self._tuning.metric.pull(np.where(np.isnan(gradient), 0.0, gradient))
 
     def leapfrog(self, target: Distribution, phase: Phase, step_size: Array) -> Phase:
         """Take one step: it is reversible and keeps volume."""
         metric = self._tuning.metric
         momentum = phase.momentum + (0.5 * step_size) * phase.force
         state = Kernel.init(self, target, phase.state.x + step_size * metric.push(momentum))
-        force = metric.pull(state.grad)
+        force = self.force(state.grad)
         return Phase(state, momentum + (0.5 * step_size) * force, force)
 
     def prepare(self, target: Distribution, rng: Rng) -> Self:

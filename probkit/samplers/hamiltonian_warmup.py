@@ -73,7 +73,7 @@ class Tuning:
     def after(self, window: Window, goal: float, form: str) -> "Tuning":
         """Return the tuning for the next window."""
         chains, stats = typical_chains(window), window.stats
-        rate, step_size = stats["acceptance_rate"][chains].mean(), self.step_size
+        rate, step_size = stats["_fidelity"][chains].mean(), self.step_size
         caution = self.caution
         if self.gain:  # start from the middle of the chains' own
             own = np.sort(stats["step_size"][chains, -3:], axis=None)

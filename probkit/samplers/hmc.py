@@ -13,13 +13,15 @@ from probkit.core.distribution import Distribution
 from probkit.core.kernel import State, Stats, Window, metropolis_accept
 from probkit.core.registry import register
 from probkit.engine import Array, Rng
-from probkit.samplers.hamiltonian import DIVERGENCE, Hamiltonian, Phase
+from probkit.samplers.hamiltonian import Hamiltonian, Phase
 from probkit.samplers.hamiltonian_warmup import typical_rows
 from probkit.samplers.metric import longest_scale
 
 #: A trajectory's mean duration, in units of the target's longest scale. A quarter of a period,
 #: pi / 2, would give independent draws of a normal; a little more makes up for rejections.
 _DURATION = 2.0
+#: The share of trajectories that may end beyond a wall.
+_WALLED = 0.35
 
 
 @register("hmc")
@@ -48,7 +50,8 @@ class HMC(Hamiltonian):
         default=1024, kw_only=True, converter=lambda n: as_count(n, "max_steps")
     )
     _steps: Array = attrs.field(default=np.array(4), kw_only=True, repr=False)
-    _duration: float = attrs.field(default=_DURATION, kw_only=True, repr=False)
+    _scale: float = attrs.field(default=2.0, kw_only=True, repr=False)
+    _reach: float = attrs.field(default=1.0, kw_only=True, repr=False)
 
     def travel(
         self, target: Distribution, start: Phase, step_size: Array, rng: Rng
@@ -60,18 +63,20 @@ class HMC(Hamiltonian):
         def advance(loop: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
             done, x, momentum = loop
             x = x + step_size * metric.push(momentum)
-            return done + 1, x, momentum + step_size * metric.pull(gradient(x))
+            return done + 1, x, momentum + step_size * self.force(gradient(x))
 
         first = (1, start.state.x, start.momentum + (0.5 * step_size) * start.force)
         _, x, momentum = engine.while_loop(lambda loop: loop[0] < self._steps, advance, first)
         end = self.leapfrog(target, Phase(State(x, 0.0), momentum, 0.0), step_size)
 
-        error = end.energy - start.energy
+        diverging, walled = end.faults(start)
         kinetic_drop = 0.5 * (start.momentum @ start.momentum - end.momentum @ end.momentum)
         new, stats = metropolis_accept(start.state, end.state, kinetic_drop, rng)
         return new, {
             **stats,
-            "diverging": ~(error < DIVERGENCE),
+            "_fidelity": np.where(walled, self._tuning.gain == 0, stats["acceptance_rate"]),
+            "_walled": walled,
+            "diverging": diverging,
             "energy": np.where(stats["accepted"], end.energy, start.energy),
             "n_steps": self._steps,
             "step_size": step_size,
@@ -79,20 +84,22 @@ class HMC(Hamiltonian):
 
     def adapt(self, target: Distribution, window: Window) -> Self:
         tuned = Hamiltonian.adapt(self, target, window)
-        tuning, duration = tuned._tuning, self._duration
-        duration = 2 * _DURATION if tuning.gain else duration
-        last = window.done == window.total
+        tuning, scale, last = tuned._tuning, self._scale, window.done == window.total
         if last or not (tuning.gain or tuning.metric is self._tuning.metric):
             scale = longest_scale(*typical_rows(tuning.history, "x"), tuning.metric)
-            duration = _DURATION * (scale if 0.5 < scale < math.inf else 1.0)
+            scale = scale if 0.5 < scale < math.inf else 1.0
+        # Shorter trajectories end beyond a wall less often.
+        walled = _WALLED if self._tuning.gain else window.stats["_walled"].mean()
+        reach = min(self._reach * min(max(_WALLED / max(walled, 0.01), 0.5), 1.5), 1.0)
+        duration = _DURATION * scale * reach
         steps = math.ceil(min(max(duration / tuning.step_size, 2), tuning.limit, self.max_steps))
-        if last:  # spend the rounding on accuracy, and not on length
+        if last or reach < 1:  # spend the rounding on accuracy, and not on length
             tuning = attrs.evolve(tuning, step_size=min(tuning.step_size, duration / steps))
-        return attrs.evolve(tuned, tuning=tuning, steps=np.array(steps), duration=duration)
+        return attrs.evolve(tuned, tuning=tuning, steps=np.array(steps), scale=scale, reach=reach)
 
     def problems(self, stats: Mapping[str, Any]) -> list[str]:
         found = Hamiltonian.problems(self, stats)
-        if self._duration > self.max_steps * self._tuning.step_size:
+        if self._steps >= max(self.max_steps, 100):
             found.append(
                 f"Trajectories are cut short at max_steps={self.max_steps}. The target may be "
                 "improper, or nearly flat in some direction: check that every variable has a prior "

@@ -13,7 +13,7 @@ from probkit.core.errors import ArgumentError
 from probkit.core.kernel import State, Stats
 from probkit.core.registry import register
 from probkit.engine import Array, Rng
-from probkit.samplers.hamiltonian import DIVERGENCE, Hamiltonian, Phase
+from probkit.samplers.hamiltonian import Hamiltonian, Phase
 
 
 @attrs.frozen(eq=False)
@@ -50,10 +50,11 @@ class _Tree:
     acceptance: Array = 0.0
     turned: Array = np.False_
     diverging: Array = np.False_
+    walled: Array = np.False_
 
     @property
     def sound(self) -> Array:
-        return ~(self.turned | self.diverging)
+        return ~(self.turned | self.diverging | self.walled)
 
 
 def _depth(value: Any) -> int:
@@ -101,7 +102,7 @@ class NUTS(Hamiltonian):
             flip = rng.random() < 0.5
             near, far = engine.select(flip, (far, tree.edge), (tree.edge, far))
             stride = np.where(flip, -stride, stride)
-            new = self._extend(target, near, stride, 1 << depth, energy, rng)
+            new = self._extend(target, near, stride, 1 << depth, start, rng)
             span, turned = _Span(far.momentum, near.momentum, tree.span.total).join(new.span)
             jump = new.sound & (rng.random() * tree.weight < new.weight)
             tree = _Tree(
@@ -113,12 +114,14 @@ class NUTS(Hamiltonian):
                 tree.acceptance + new.acceptance,
                 turned | new.turned,
                 new.diverging,
+                new.walled,
             )
             return depth + 1, tree, far, stride
 
         root = _Tree(start, _Span(p, p, p), start.state, energy, 1.0)
         tree = engine.while_loop(unfinished, double, (0, root, start, step_size))[1]
         return tree.draw, {
+            "_fidelity": (tree.acceptance + 0.6 * tree.walled) / tree.steps,
             "acceptance_rate": tree.acceptance / tree.steps,
             "diverging": tree.diverging,
             "energy": tree.energy,
@@ -134,7 +137,7 @@ class NUTS(Hamiltonian):
         edge: Phase,
         stride: Array,
         count: Array,
-        energy: Array,
+        start: Phase,
         rng: Rng,
     ) -> _Tree:
         """Take ``count`` steps from an edge, stopping if any half, quarter and so on turns back.
@@ -145,9 +148,9 @@ class NUTS(Hamiltonian):
         def add_point(loop: tuple[Any, ...]) -> tuple[Any, ...]:
             n, tree, waiting = loop
             point = self.leapfrog(target, tree.edge, stride)
-            error, p = point.energy - energy, point.momentum
-            diverging = ~(error < DIVERGENCE)
-            weight = np.where(diverging, 0.0, np.exp(np.minimum(-error, 500)))
+            error, p = point.energy - start.energy, point.momentum
+            diverging, walled = point.faults(start)
+            weight = np.where(diverging | walled, 0.0, np.exp(np.minimum(-error, 500)))
 
             def join(merge: tuple[Any, ...]) -> tuple[Any, ...]:
                 level, first, total, turned = merge
@@ -170,11 +173,12 @@ class NUTS(Hamiltonian):
                 tree.acceptance + np.minimum(weight, 1.0),
                 turned,
                 diverging,
+                walled,
             )
             return n + 1, tree, waiting
 
         unset = engine.empty(edge.momentum.shape)
-        empty = _Tree(edge, _Span(unset, unset, unset), State(unset, 0.0, unset), energy, 0.0)
+        empty = _Tree(edge, _Span(unset, unset, unset), State(unset, 0.0, unset), 0.0, 0.0)
         waiting = tuple(engine.empty((self.max_depth, len(unset))) for _ in range(3))
         loop = engine.while_loop(
             lambda s: (s[0] < count) & s[1].sound, add_point, (0, empty, waiting)

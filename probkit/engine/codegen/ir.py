@@ -134,7 +134,7 @@ class Module:
         self.declarations: dict[str, str] = {}
         self.functions: dict[str, Function] = {}
         #: How many more large operations may be expanded in place rather than called.
-        self.inline_budget = 48
+        self.inline_budget = 72
 
     def __str__(self) -> str:
         return "\n".join([*self.declarations.values(), *map(str, self.functions.values())])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import ChainMap, Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -69,7 +69,7 @@ class Lowering:
         self.ir = ir
         self.memory = Allocator(ir, "%workspace")
         #: A node's value: a number in registers, a function from an index to one, or a list.
-        self.values: dict[Node, Any] = {}
+        self.values: ChainMap[Node, Any] = ChainMap()
         self.varying: dict[Node, Any] = {}
         self.uses: Counter[Node] = Counter()
         self.users: dict[Node, list[Node]] = defaultdict(list)
@@ -85,7 +85,7 @@ class Lowering:
         #: How many times the code being emitted runs for each row, and the total work so far.
         self.trips = 1.0
         self.work = 0.0
-        #: Whether the innermost loop is a long one over an array.
+        #: Whether this is inside a long loop over an array.
         self.hot = False
 
     def open(self, graph: Graph, inputs: Sequence[bool]) -> tuple[list[Node], ...]:
@@ -189,22 +189,15 @@ class Lowering:
             if own[node] and own[node][-1].kept:
                 self.reserve(node)
         schedule.link(tasks)
-        schedule.emit(tasks, (), self)
+        schedule.emit(tasks, [((), self.values)], self)
 
     @contextmanager
-    def iteration(self, tasks: Sequence[Task], trips: float = 1) -> Iterator[None]:
-        """Enclose the body of a loop: the values that its tasks make there end with it."""
-        before = {task.node: self.values.get(task.node) for task in tasks if task.node}
+    def repeated(self, trips: int) -> Iterator[None]:
+        """Enclose the body of a loop of a known length."""
         outer = self.trips, self.hot
-        self.trips *= trips
-        self.hot = self.hot if trips == 1 else trips > 8
+        self.trips, self.hot = self.trips * trips, self.hot or trips > 8
         yield
         self.trips, self.hot = outer
-        for node, value in before.items():
-            if value is None:
-                self.values.pop(node, None)
-            else:
-                self.values[node] = value
 
     @contextmanager
     def masked(self, mask: Value, streams: bool) -> Iterator[None]:
@@ -247,7 +240,7 @@ class Lowering:
         """Apply a long function: in place while that is cheap to compile, then through a call."""
         module = self.ir.module
         self.work += 20 * self.trips
-        if module.inline_budget > 0 and (self.hot or module.inline_budget > 24):
+        if module.inline_budget > 0 and (self.hot or module.inline_budget > 52):
             module.inline_budget -= 1
             return function(*args)
         args = self.ir.unify(*args)

@@ -8,7 +8,7 @@ applies inside that loop, so a likelihood and its gradient take one pass over th
 from __future__ import annotations
 
 import math
-from collections import defaultdict
+from collections import ChainMap, defaultdict
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -23,8 +23,13 @@ if TYPE_CHECKING:
 #: A loop is unrolled if that makes no more than this many copies of task bodies.
 _UNROLL_COST = 48
 _UNROLL_EXTENT = 8
+#: How many iterations of a long loop run side by side, from what length, and up to what size.
+_JAM, _JAM_EXTENT, _JAM_COST = 4, 48, 250
 #: LLVM's time grows faster than the length of a block, so long ones are cut.
 _BLOCK_TASKS = 100
+
+#: The counters of the enclosing loops, and the values that nodes have there.
+Iteration = tuple[Index, ChainMap[Node, Any]]
 
 
 @attrs.define(eq=False)
@@ -90,34 +95,59 @@ def _stages(tasks: list[Task], depth: int) -> dict[Task, int]:
     return stage
 
 
-def emit(tasks: list[Task], prefix: Index, lowering: Lowering) -> None:
-    """Emit linked tasks inside the loops whose counters are ``prefix``."""
-    depth = len(prefix)
+def emit(tasks: list[Task], iterations: list[Iteration], lowering: Lowering) -> None:
+    """Emit linked tasks for some iterations of the loops around them, side by side."""
+    depth, outer = len(iterations[0][0]), lowering.values
     stage = _stages(tasks, depth)
     # An extent of -1 marks the tasks with no loop left, which open their stage.
     place = {t: (stage[t], t.domain[depth] if len(t.domain) > depth else -1) for t in tasks}
+
+    def each(action: Callable[[Index], Any]) -> None:
+        for prefix, lowering.values in iterations:
+            action(prefix)
+        lowering.values = outer
+
     groups: dict[tuple[int, int], list[Task]] = defaultdict(list)
     for task in tasks:
         groups[place[task]].append(task)
         for producer in task.producers:
             if producer.kept > depth and place.get(producer, place[task]) != place[task]:
-                lowering.reserve(producer.node, depth)
+                each(lambda _, node=producer.node: lowering.reserve(node, depth))  # type: ignore[misc]
 
     for (_, extent), group in sorted(groups.items()):
         for task in group:
             if task.setup and task.kept == depth:
-                task.setup(prefix)
-        if extent < 0:
-            for number, task in enumerate(group, 1):
-                task.body(prefix)
-                if number % _BLOCK_TASKS == 0:
-                    lowering.cut_block()
+                each(task.setup)
+        if extent >= 0:
+            _emit_loop(group, extent, iterations, lowering)
             continue
-        cost = sum(task.cost * math.prod(task.domain[depth:]) for task in group)
-        if extent <= 1 or (extent <= _UNROLL_EXTENT and cost <= _UNROLL_COST):
-            for i in range(extent):
-                with lowering.iteration(group):
-                    emit(group, (*prefix, i), lowering)
-        else:
-            with lowering.ir.count(0, extent) as counter, lowering.iteration(group, extent):
-                emit(group, (*prefix, counter), lowering)
+        for number, task in enumerate(group, 1):
+            each(task.body)
+            if number % _BLOCK_TASKS == 0:
+                lowering.cut_block()
+
+
+def _emit_loop(
+    tasks: list[Task], extent: int, iterations: list[Iteration], lowering: Lowering
+) -> None:
+    def emit_at(*counters: Any) -> None:
+        inner = [((*prefix, i), env.new_child()) for i in counters for prefix, env in iterations]
+        emit(tasks, inner, lowering)
+
+    depth = len(iterations[0][0])
+    cost = sum(task.cost * math.prod(task.domain[depth:]) for task in tasks)
+    if extent <= 1 or (extent <= _UNROLL_EXTENT and cost <= _UNROLL_COST):
+        for i in range(extent):
+            emit_at(i)
+        return
+    # A row of exp and log, or of inner sums, is one long chain of dependent instructions. The
+    # processor overlaps such chains only if they stand close together.
+    chained = any(task.cost > 1 or len(task.domain) > depth + 1 for task in tasks)
+    small = sum(task.cost for task in tasks) <= _JAM_COST
+    jam = _JAM if chained and small and extent >= _JAM_EXTENT and len(iterations) == 1 else 1
+    whole = extent - extent % jam
+    with lowering.ir.count(0, whole, jam) as counter, lowering.repeated(whole // jam):
+        emit_at(*(counter + i for i in range(jam)))
+    if whole < extent:
+        with lowering.ir.count(whole, extent) as counter:
+            emit_at(counter)

@@ -168,7 +168,7 @@ class _Scan(HigherOrder):
             if i in _used(node, lowering)
         }
         mask = lowering.mask & lowering.read(node.args[0])
-        with lowering.ir.count(0, length) as counter, lowering.iteration([], length):
+        with lowering.ir.count(0, length) as counter, lowering.repeated(length):
             t = length - 1 - counter if reverse else counter
 
             def read_row(array: Node, index: Index) -> Value:

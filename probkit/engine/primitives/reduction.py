@@ -62,13 +62,16 @@ class _Reduce(Primitive):
         # A total for each row stays in a register, and is copied out only if it is needed later.
         total = lowering.copy(node, lowering.varying[node]) if kept == len(node.shape) else node
 
+        # A long sum waits on each addition, and a plain one is quicker than a fused one.
+        fused = op is ops.ADD and (len(x.shape) - 1 not in axes or x.shape[-1] <= 16)
+
         def setup(prefix: Index) -> None:
             neutral = lowering.ir.constant(_neutral(op, node.kind), node.kind)
             lowering.reserve(total, kept).fill(lambda _: neutral, prefix)
 
         def body(index: Index) -> None:
             place = tuple(i for axis, i in enumerate(index) if axis not in axes)
-            buffer, combine = lowering.values[total], accumulate if op is ops.ADD else op.lower
+            buffer, combine = lowering.values[total], accumulate if fused else op.lower
             buffer.store(place, combine(buffer(place), lowering.read(x, index)))
 
         tasks = [Task(total, x.shape, lowering.sources([(x, len(x.shape))]), body, kept, setup)]
