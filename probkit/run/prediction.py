@@ -14,7 +14,7 @@ from probkit.distributions.model import Graph, Model
 from probkit.distributions.model.batches import draws_like
 from probkit.distributions.model.data import as_record
 from probkit.engine import Array, Rng
-from probkit.run import inference_data
+from probkit.run import inference_data, memory
 from probkit.run.settings import Settings
 
 Names = str | Sequence[str]
@@ -76,6 +76,7 @@ def predict(
         _refuse_lost(graph, set(drawn) - stale, given, inference_data.observed_names(idata))
     simulation = _Simulation(graph, drawn, settings.keep, list(given))
     shape = (settings.chains, settings.draws) if posterior is None else _counts(posterior)
+    _require_memory(graph, simulation.outputs, shape, "The predictions")
     values = _at_each_draw(simulation, "the predictions", shape, given, settings, random=True)
     if posterior is None:
         last = [n for n in drawn if n in values and n not in simulation.parents_of_variables]
@@ -126,6 +127,8 @@ def log_likelihood(
     if lost := sorted(needed - set(fitted)):
         raise ArgumentError(f"The likelihood needs {lost}, which the posterior does not hold.")
     given = _latent_draws(graph, {name: fitted[name] for name in needed})
+
+    _require_memory(graph, names, _counts(posterior), "The log-likelihoods")
 
     def pointwise(x: Point) -> dict[str, Array]:
         values = graph.at(x)
@@ -226,6 +229,12 @@ def _refuse_lost(
             f"The posterior holds no draws of {lost}. Sample again and keep them; or, if they are "
             f"new and should come from their priors, pass redraw={lost}."
         )
+
+
+def _require_memory(graph: Graph, names: Sequence[str], shape: tuple[Any, int], what: str) -> None:
+    size = 8 * math.prod(shape) * sum(math.prod(graph.nodes[name].shape or ()) for name in names)
+    way_out = "Use fewer draws, as in idata.sel(draw=slice(0, None, 10)), or name less in keep."
+    memory.require(size, what, way_out)
 
 
 def _at_each_draw(

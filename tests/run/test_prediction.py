@@ -147,6 +147,7 @@ def test_factors_are_the_likelihood_if_nothing_is_observed(idata):
         (lambda idata: pk.predict(FITTED, idata.sel(chain=0)), "at least one chain"),
         (lambda idata: pk.predict(pk.Model(a=pk.Flat())), "no exact draws"),
         (lambda idata: pk.predict(pk.Model(a=pk.Flat()), idata), "nothing to predict"),
+        (lambda idata: pk.predict(FITTED, draws=10**12), "of memory"),
         (lambda idata: pk.log_likelihood(LINE.observe(x=X), idata), "no likelihood"),
     ],
 )

@@ -88,6 +88,11 @@ def as_data(value: Any, name: str) -> Any:
     if not (isinstance(value, list | tuple | range | float) or hasattr(value, "__array__")):
         return value
     array = _plain_array(value, name)
+    if hasattr(value, "columns") and (array is None or array.dtype.kind not in "bif"):
+        raise ArgumentTypeError(
+            f"The table {name!r} would become one matrix, but not all of it is numbers. Give its "
+            "columns one by one, with categories as integer codes."
+        )
     return value if array is None else read_only(array)
 
 

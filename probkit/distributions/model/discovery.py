@@ -80,7 +80,7 @@ def survey(
                 for name, names in parents.items():
                     walk.visit(name, definitions[name], names)
         except Exception as error:
-            error.add_note(f"It arose in the model's node {name!r}.")
+            error.add_note(walk.describe(name))
             failures.append(error)
             if not (
                 walk.luck_matters and isinstance(error, ValueError | ArithmeticError | IndexError)
@@ -89,6 +89,12 @@ def survey(
         else:
             return Survey(walk.values.graph, walk.regions, walk.constants)
     raise failures[0]
+
+
+def _kind(value: Any) -> str:
+    if isinstance(value, np.ndarray):
+        return f"{value.dtype} array of shape {value.shape}"
+    return f"{value:.4g}" if isinstance(value, int | float | np.number) else type(value).__name__
 
 
 class _Walk:
@@ -130,6 +136,12 @@ class _Walk:
             self._nodes[name] = attrs.evolve(node, kind="factor", shape=result.log_value.shape)
         else:
             self._nodes[name] = self._derived(node, result)
+
+    def describe(self, name: str) -> str:
+        """Say where an error arose, as a note for it."""
+        parents = self._nodes[name].parents if name in self._nodes else ()
+        given = "; ".join(f"{parent}: {_kind(self.values[parent])}" for parent in parents)
+        return f"It arose in the model's {name!r}" + (f", given {given}." if given else ".")
 
     def _derived(self, node: Node, result: Any) -> Node:
         items = result if isinstance(result, list | tuple) else [result]

@@ -151,6 +151,8 @@ class Model(Distribution):
             return False
         if capability == "derived":
             return bool(self._recorded())
+        if capability == "conditional":  # only some variables have one, and Gibbs finds which
+            return type(self).conditional is not Model.conditional
         if capability not in ("log_prob", "sample", "quantile"):
             return True
         nodes = [self.graph.nodes[name] for name in self._terms()]
@@ -184,6 +186,14 @@ class Model(Distribution):
             pieces[name] = np.reshape(u[start : start + part.size], part.shape)[()]
             start += part.size
         return self._forward(lambda name, own: engine.traceable(own.quantile)(pieces[name]))
+
+    def conditional(self, block: Any, x: Point) -> Distribution:
+        """Return a variable's distribution given all others, if a rule of conjugacy gives it."""
+        from probkit.distributions.conjugacy.derive import conditional  # which reads graphs
+
+        values = self._at(x)
+        point = {name: values[name] for name in self.graph.names("latent")}
+        return conditional(self.graph, self._terms(), block, point)
 
     def derived(self, x: Point) -> dict[str, Array]:
         values = self._at(x)

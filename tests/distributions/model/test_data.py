@@ -110,3 +110,14 @@ def test_work_on_data_alone_need_not_be_traceable():
     )
     idata = pk.sample(model.observe(x=[30, 10], y=[2, 1]), seed=1, compile=True)
     assert_mean(idata.posterior["a"], 5 / 6)
+
+
+def test_a_table_of_mixed_columns_is_refused():
+    with pytest.raises(pk.ArgumentTypeError, match="columns one by one"):
+        LINE.observe(x=pd.DataFrame({"name": ["a", "b"], "size": [1, 2]}))
+
+
+def test_an_error_in_a_function_says_what_it_was_given():
+    model = pk.Model(z=pk.Normal(0, 1, shape=2), y=lambda z, g: pk.Normal(z[g], 1))
+    with pytest.raises(IndexError, match=r"'y'.* g: float64 array of shape \(3,\)"):
+        pk.Run(model.observe(g=[0.0, 1.0, 1.0], y=[1, 2, 3]))

@@ -108,3 +108,16 @@ def test_rejection_from_the_prior():
 def test_an_observed_model_has_no_exact_draws():
     with pytest.raises(pk.ArgumentTypeError, match="quantile"):
         pk.sample(LINE.observe(x=X, y=Y), "latin_hypercube")
+
+
+def test_a_model_proposes_for_an_unnamed_variable():
+    idata = pk.sample(pk.Normal(1, 1), pk.Importance(pk.Model(x=pk.Normal(0, 2))), seed=1)
+    assert_mean(idata.posterior["x"], 1)
+
+
+def test_a_proposal_with_a_slanted_edge_must_cover_the_target():
+    square = pk.Model(a=pk.Uniform(0, 1), b=pk.Uniform(0, 1))
+    triangle = pk.Model(a=pk.Uniform(0, 1), b=lambda a: pk.Uniform(0, a))
+    with pytest.raises(pk.ArgumentError, match="proposal's support"):
+        pk.sample(square, pk.Importance(triangle), seed=1)
+    assert_mean(pk.sample(triangle, pk.Importance(triangle), seed=1).posterior["b"], 1 / 4)

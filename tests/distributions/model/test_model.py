@@ -35,6 +35,11 @@ def test_posterior_and_its_groups():
     assert idata.constant_data["x"].dims == ("row",)
 
 
+def test_a_conjugate_conditional():
+    model = pk.Model(rate=pk.Gamma(2, rate=1), y=lambda rate: pk.Poisson(rate)).observe(y=[3, 4])
+    assert model.conditional("rate", {"rate": 1}).mean() == pytest.approx(9 / 3)
+
+
 def test_graph_is_in_dependency_order():
     model = pk.Model(
         y=lambda mu, s: pk.Normal(mu, s),
