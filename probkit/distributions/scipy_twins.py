@@ -1,6 +1,7 @@
 """What traced code calls in place of the densities and tails of ``scipy.stats``."""
 
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -8,14 +9,15 @@ import numpy as np
 from probkit.distributions.counts import Multinomial
 from probkit.distributions.family import Family
 from probkit.distributions.multivariate import Dirichlet, MultivariateNormal, MultivariateStudentT
-from probkit.distributions.scipy_adapter import FAMILIES, from_scipy
+from probkit.distributions.scipy_adapter import _NEW_STYLE, FAMILIES, from_scipy
 from probkit.engine import Array, is_traced
 from probkit.engine.faults import fail_unless
 from probkit.engine.numpy_api.wrappers import Annotated, elementwise
 from probkit.engine.trace import refuse
 from probkit.engine.tracer import lift
 from probkit.engine.twins import METHODS, Twin
-from probkit.engine.twins.library import original
+from probkit.engine.twins.library import ALWAYS, instead_of, original
+from probkit.engine.twins.state import twin
 
 _METHODS: dict[str, Callable[[Any, Array], Array]] = {
     "logpdf": lambda family, x: family.log_prob(x),
@@ -26,7 +28,17 @@ _METHODS: dict[str, Callable[[Any, Array], Array]] = {
     "sf": lambda family, x: family.sf(x),
     "logcdf": lambda family, x: family.log_cdf(x),
     "logsf": lambda family, x: family.log_sf(x),
+    "ppf": lambda family, p: _quantile(family, p),
 }
+_METHODS.update(ccdf=_METHODS["sf"], logccdf=_METHODS["logsf"], icdf=_METHODS["ppf"])
+
+
+def _quantile(family: Any, p: Array) -> Array:
+    if family.support.discrete:
+        refuse("the quantiles of SciPy's discrete distributions do not compile")
+    p = lift(p).astype(float)
+    x = np.where((p >= 0) & (p <= 1), family._inverse(p, False), np.nan)
+    return family._guard(x, everything=True)
 
 
 def _evaluate(family: Any, method: str, x: Array) -> Array:
@@ -51,6 +63,28 @@ class _Frozen(Twin):
             return getattr(self._original(), name)
         call = _univariate if hasattr(self._generic, "shapes") else _multivariate
         return lambda x=None: call(self._generic, name, original(x), *self._args, **self._kwargs)
+
+
+class _NewStyle(Twin):
+    """One of SciPy's newer distribution objects, with traced parameters."""
+
+    def __init__(self, family: Family) -> None:
+        self._family = family
+
+    def _original(self) -> Family:
+        return self._family
+
+    def __getattr__(self, name: str) -> Any:
+        return lambda x=None: _evaluate(self._family, name, original(x))
+
+
+@instead_of("scipy.stats.Normal", "scipy.stats.Uniform", "scipy.stats.Binomial", table=ALWAYS)
+def _new_style(cls: Any, **parameters: Any) -> Any:
+    parameters = original(parameters)
+    if not is_traced(parameters):
+        return twin(cls(**parameters))
+    given = SimpleNamespace(**{"mu": 0.0, "sigma": 1.0, **parameters})
+    return _NewStyle(_NEW_STYLE[cls.__name__](given))
 
 
 def _builder(generic: Any) -> Callable[..., Family]:

@@ -86,6 +86,13 @@ class _Numbers:
         while (places := self._moved(node, self.places)) is None:
             op, known = node.op, [self.constant(arg) for arg in node.args]
             free = [arg for arg, value in zip(node.args, known) if value is None]
+            if (
+                op is ops.WHERE
+                and node.args[0].op is ops.EQUAL
+                and len({*node.args[0].args, node.args[1]}) == 1
+            ):
+                node = node.args[1]  # it only replaces NaN
+                continue
             if len(free) != 1:
                 return None
             first, c = known[0] is None, next((x for x in known if x is not None), 0.0)
@@ -98,6 +105,9 @@ class _Numbers:
             elif (op is ops.MULTIPLY or (op is ops.DIVIDE and first)) and np.all(c != 0):
                 ends = [x / c if op is ops.MULTIPLY else x * c for x in (low, high)]
                 low, high = np.minimum(*ends), np.maximum(*ends)
+            elif op is REDUCE and not node.shape and node.params[0] in (ops.MINIMUM, ops.MAXIMUM):
+                if np.isfinite(high if node.params[0] is ops.MINIMUM else low).any():
+                    return None
             elif op is ops.ABSOLUTE and np.all(low <= 0):
                 low = -high
             elif op is fns.EXP or (op is fns.POWER and not first and np.all(c > 1)):

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from probkit.engine.errors import CompileError
-from probkit.engine.graph import LITERAL, Node
-from probkit.engine.primitives.arithmetic import NOT, apply, guard
+from probkit.engine.graph import DATA, LITERAL, Node, literal_value
+from probkit.engine.primitives.arithmetic import LESS, LESS_EQUAL, NOT, apply, guard
 from probkit.engine.trace import Scope, current, refuse
 
 #: Code with more paths than this runs as Python.
@@ -18,6 +18,8 @@ MAX_PATHS = 1024
 MAX_EXTRA_PATHS = 128
 #: So does code whose paths times its operations come to more than this.
 _MAX_WORK = 4_000_000
+
+TOO_MANY_PATHS = "its branches make too many paths"
 
 _ENGINE = str(Path(__file__).parent)
 
@@ -33,6 +35,8 @@ def decide(condition: Node) -> bool:
     if outcome is None:
         outcome = scope.forced.get(condition)
         if outcome is None:
+            if (outcome := _implied(condition, scope.decisions)) is not None:
+                return outcome
             outcome = True
             _fork(scope, condition)
         scope.decisions[condition] = outcome
@@ -43,6 +47,31 @@ def decide(condition: Node) -> bool:
     return outcome
 
 
+def _threshold(condition: Node) -> tuple[Node, int, tuple[float, bool]] | None:
+    """Read a condition as ``sign * x < limit``. The limit is a number, and whether it may be met."""
+    if condition.op in (LESS, LESS_EQUAL):
+        for sign in (1, -1):
+            x, other = condition.args[::sign]
+            limit = other.params if other.op is DATA else literal_value(other)
+            if limit is not None:
+                return x, sign, (sign * float(limit), condition.op is LESS_EQUAL)
+    return None
+
+
+def _implied(condition: Node, decisions: dict[Node, bool]) -> bool | None:
+    """Return an outcome that follows from testing the same value against another number.
+
+    A loop that compares n data with one parameter then makes n + 1 paths, not 2**n.
+    """
+    if (new := _threshold(condition)) is None:
+        return None
+    for earlier, outcome in reversed(decisions.items()):
+        old = _threshold(earlier) if new[0] in earlier.args else None
+        if old and old[:2] == new[:2] and (new[2] >= old[2] if outcome else new[2] <= old[2]):
+            return outcome
+    return None
+
+
 def _fork(scope: Scope, condition: Node) -> None:
     """Put off the path on which a condition is false."""
     scope.pending.append({**scope.decisions, condition: False})
@@ -51,8 +80,8 @@ def _fork(scope: Scope, condition: Node) -> None:
     paths = len(scope.pending) + scope.paths
     if paths > min(MAX_PATHS, len(tests) + MAX_EXTRA_PATHS, _MAX_WORK / len(scope.table)):
         refuse(
-            f"its branches make too many paths ({paths} so far). Use np.where() for if, and "
-            "pk.while_loop() for while"
+            f"{TOO_MANY_PATHS}. Use np.where() for if, or move the if into a function of numbers, "
+            "and use pk.while_loop() for while"
         )
 
 

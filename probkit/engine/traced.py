@@ -11,6 +11,7 @@ import attrs
 import numpy as np
 
 from probkit.engine import tree
+from probkit.engine.branching import TOO_MANY_PATHS
 from probkit.engine.control import check, trace_paths, with_nodes
 from probkit.engine.errors import CompileError
 from probkit.engine.faults import FAULTS, fault
@@ -61,7 +62,7 @@ def _any(conditions: Iterable[Node]) -> Node:
 
 
 def _record(
-    function: Callable[..., Any], args: Any, kinds: tree.Leaves, inputs: list[Node]
+    function: Callable[..., Any], args: Any, kinds: tree.Leaves, inputs: list[Node], merges: bool
 ) -> tuple[Any, list[Node]]:
     """Trace every path. Those that raise are left to Python, which has the true values."""
     returns: list[Node] = []
@@ -81,7 +82,7 @@ def _record(
 
     token = FAULTS.set(faults)
     try:
-        with twinning():
+        with twinning(merges):
             result = trace_paths(run, errors.append)
     finally:
         FAULTS.reset(token)
@@ -99,10 +100,21 @@ def trace_alone(
     rewrite: Callable[[Sequence[Node], list[Node]], list[Node]] | None = None,
 ) -> Traced:
     """Trace ``function(*args)``, with an input for each leaf, or raise :class:`CompileError`."""
+    try:
+        return _trace(function, args, kinds, rewrite, merges=False)
+    except CompileError as error:
+        if TOO_MANY_PATHS not in str(error):
+            raise
+    return _trace(function, args, kinds, rewrite, merges=True)
+
+
+def _trace(
+    function: Callable[..., Any], args: Any, kinds: tree.Leaves, rewrite: Any, merges: bool
+) -> Traced:
     with Trace().active() as trace:
         inputs = [trace.root.input(type_of(leaf)) for leaf in tree.leaves(args, kinds)]
         try:
-            result, outputs = _record(function, args, kinds, inputs)
+            result, outputs = _record(function, args, kinds, inputs, merges)
         except CompileError:
             raise
         except Exception as error:

@@ -125,7 +125,7 @@ def handle(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     if handler is None and isinstance(function, np.ufunc):
         handler, args = HANDLERS[np.ufunc], (function, *args)
     if handler is None:
-        refuse(f"{function.__name__}() is not among the functions that compile")
+        refuse(f"{function.__name__}() does not compile. Write it with simpler functions")
     try:
         return handler(*args, **kwargs)
     except (TypeError, AttributeError) as error:  # the handler lacks an option; none may catch this

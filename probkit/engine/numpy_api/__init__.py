@@ -2,6 +2,7 @@
 
 from probkit.engine.numpy_api import (
     columns,
+    composites,
     indexing,
     linalg,
     masked,
@@ -11,4 +12,14 @@ from probkit.engine.numpy_api import (
     ufuncs,
 )
 
-__all__ = ["columns", "indexing", "linalg", "masked", "reductions", "shapes", "special", "ufuncs"]
+__all__ = [
+    "columns",
+    "composites",
+    "indexing",
+    "linalg",
+    "masked",
+    "reductions",
+    "shapes",
+    "special",
+    "ufuncs",
+]

@@ -15,8 +15,8 @@ from probkit.engine.trace import tracing
 from probkit.engine.tree import is_traced
 from probkit.engine.twins import python, scientific
 from probkit.engine.twins.library import METHODS, original
-from probkit.engine.twins.objects import twin
-from probkit.engine.twins.state import TWINS, Twin, Twins, origin
+from probkit.engine.twins.objects import make
+from probkit.engine.twins.state import TWINS, Twin, Twins, origin, twin
 
 __all__ = ["METHODS", "Twin", "python", "scientific", "traceable", "twinning"]
 
@@ -24,9 +24,9 @@ Code = TypeVar("Code")
 
 
 @contextlib.contextmanager
-def twinning() -> Iterator[None]:
+def twinning(merges: bool) -> Iterator[None]:
     """Enclose one tracing. Refuse it if a copy has assigned to a global or a closure's variable."""
-    twins = Twins()
+    twins = Twins(make, merges)
     token = TWINS.set(twins)
     try:
         yield
@@ -36,6 +36,7 @@ def twinning() -> Iterator[None]:
     finally:
         TWINS.reset(token)
         twins.made.clear()
+        twins.audits.clear()
 
 
 def _argument(value: Any) -> Any:

@@ -78,22 +78,10 @@ def _forward(name: str) -> Any:
     return lambda self, *args: getattr(self._tracer, name)(*args)
 
 
-for _name in [
-    "getitem",
-    "setitem",
-    "iter",
-    "bool",
-    "float",
-    "int",
-    "index",
-    "repr",
-    "format",
-    "copy",
-    "deepcopy",
-    "contains",
-]:
-    setattr(Written, f"__{_name}__", _forward(f"__{_name}__"))
-for _name in ("pow", "eq", "ne", "matmul", "rmatmul"):
+for _name in (
+    "getitem", "setitem", "iter", "contains", "bool", "float", "int", "index", "repr", "format",
+    "copy", "deepcopy", "pow", "eq", "ne", "matmul", "rmatmul",
+):  # fmt: skip
     setattr(Written, f"__{_name}__", _forward(f"__{_name}__"))
 Written.__str__ = Written.__repr__  # type: ignore[method-assign]
 

@@ -25,8 +25,13 @@ METHODS: dict[str, Callable[..., Any]] = {}
 #: Functions whose lists of arrays must not be stacked.
 _OF_SEQUENCES = {
     np.concatenate, np.stack, np.hstack, np.vstack, np.column_stack, np.select, np.polyval,
-    np.linalg.multi_dot, np.reshape, np.broadcast_to,
+    np.linalg.multi_dot, np.reshape, np.broadcast_to, np.piecewise,
 }  # fmt: skip
+_ADVICE = {
+    "integrate": "Use np.trapezoid() on a grid, or take fixed steps with pk.scan()",
+    "optimize": "Take a fixed number of Newton steps in a loop",
+    "interpolate": "Use np.interp()",
+}
 _RANDOM = ("numpy.random", "random", "_random", "secrets", "uuid")
 _WORLDLY = ("time", "posix", "nt", "subprocess", "_thread", "threading", "_warnings")
 
@@ -93,7 +98,7 @@ class Call(Twin):
         function, name = self._function, self._name
         if tracing() and name in ALWAYS:
             return ALWAYS[name](function, *args, **kwargs)
-        if tracing() and is_traced(args, kwargs):
+        if tracing() and (is_traced(args, kwargs) or function is np.piecewise):
             return self._traced(args, kwargs)
         if tracing() and name.rpartition(".")[0] in _RANDOM:
             refuse_randomness()
@@ -113,10 +118,13 @@ class Call(Twin):
                 args = [
                     lift(x) if isinstance(x, list | tuple) and is_traced(x) else x for x in args
                 ]
+            if function is np.fill_diagonal and isinstance(args[0], Data):
+                args = [promote(args[0]), *args[1:]]
             if not (isinstance(function, np.ufunc) and kwargs):
                 return dispatch(function, args, kwargs)
         elif self._name.startswith("scipy."):
-            refuse(f"{self._name}() is not among the functions that compile")
+            advice = _ADVICE.get(self._name.split(".")[1], "Write it with NumPy's functions")
+            refuse(f"{self._name}() does not compile. {advice}")
         return function(*args, **kwargs)
 
     def __getattr__(self, name: str) -> Any:

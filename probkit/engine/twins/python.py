@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import logging
 import math
 import operator
 import sys
@@ -19,8 +20,8 @@ from probkit.engine.trace import refuse
 from probkit.engine.tracer import Tracer, lift
 from probkit.engine.tree import Symbolic, is_traced
 from probkit.engine.twins.library import ALWAYS, TRACED, adopt, instead_of, original
-from probkit.engine.twins.objects import attribute, is_proxy, twin, unshared
-from probkit.engine.twins.state import side_effect
+from probkit.engine.twins.proxies import attribute, is_proxy, unshared
+from probkit.engine.twins.state import side_effect, twin
 
 _always = functools.partial(instead_of, table=ALWAYS)
 
@@ -156,11 +157,16 @@ def _rows(array: Any) -> Any:
     return array.values if isinstance(array, Annotated) else original(array)
 
 
+def _numbers(items: Any) -> bool:
+    """Say whether all items are numbers, and some are traced."""
+    kinds = (Tracer, int, float, np.number, np.bool_)
+    return all(isinstance(x, kinds) and not np.ndim(x) for x in items) and is_traced(items)
+
+
 @_always("builtins.all", "builtins.any")
 def _all_or_any(function: Any, items: Any) -> Any:
-    if isinstance(items, list | tuple) and is_traced(items):
-        if all(isinstance(x, Tracer | bool | np.bool_) and not np.ndim(x) for x in items):
-            items = lift(items)
+    if type(items) in (list, tuple) and _numbers(items):
+        items = lift(items)
     if isinstance(items, Symbolic) and np.ndim(items) == 1:  # type: ignore[arg-type]
         return getattr(np, function.__name__)(items)
     return function(items)
@@ -174,8 +180,7 @@ def _extreme(function: Any, *args: Any, **kwargs: Any) -> Any:
         if x.ndim == 1:
             return getattr(np, function.__name__)(np.where(x == x, x, x[0]))
     items = [*args[0]] if len(args) == 1 else args
-    numbers = all(isinstance(x, Tracer | int | float | np.number) and not np.ndim(x) for x in items)
-    if kwargs or not (numbers and is_traced(items)):
+    if kwargs or not _numbers(items):
         return function(items, **kwargs)
     better = operator.gt if function is max else operator.lt
     best = functools.reduce(lambda a, b: np.where(better(b, a), b, a)[()], items)
@@ -234,6 +239,16 @@ def _super(function: Any, *args: Any) -> Any:
 @_always("builtins.print", "builtins.input", "builtins.breakpoint", "_warnings.warn")
 def _talk(function: Any, *args: Any, **kwargs: Any) -> Any:
     refuse(side_effect(f"calls {function.__name__}()"))
+
+
+@_always("logging.getLogger")
+def _logger(function: Any, name: str | None = None) -> Any:
+    return twin(function(name))
+
+
+@_always("logging.debug", "logging.info", "logging.warning", "logging.error")
+def _log(function: Any, *args: Any, **kwargs: Any) -> Any:
+    return getattr(twin(logging.root), function.__name__)(*args, **kwargs)
 
 
 @_always("io.open", "_io.open")

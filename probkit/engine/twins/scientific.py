@@ -24,7 +24,7 @@ from probkit.engine.twins.library import (
     original,
     refuse_randomness,
 )
-from probkit.engine.twins.objects import twin
+from probkit.engine.twins.state import twin
 
 
 @instead_of("numpy.asarray", "numpy.asanyarray", "numpy.ascontiguousarray")

@@ -27,6 +27,7 @@ LIST = [0.5, 1.5, -2.0]
 TABLE = {"t": T, "rows": [LIST, LIST[::-1]], "pair": (3.0, 4.0)}
 FRAME = pd.DataFrame({"t": T, "y": Y, "gaps": np.where(T > 0.5, np.nan, Y)}, index=range(9, 2, -1))
 FROZEN, JOINT = stats.gamma(3, scale=2), stats.multivariate_normal(LIST, np.eye(3) + 0.5)
+NEW_STYLE = stats.Normal(mu=1, sigma=2)
 LOGPDF = norm(1, 2).logpdf
 CURVE = interpolate.interp1d(T, Y, fill_value="extrapolate")
 FACTOR = linalg.cho_factor(np.eye(7) + 0.3)
@@ -165,6 +166,26 @@ def masked_extremes(x):
     return chosen.max() + np.mean(chosen) + chosen.std(ddof=1) + sum(chosen[chosen > 0])
 
 
+def with_diagonal(x):
+    m = np.ones((3, 3))
+    np.fill_diagonal(m, x)
+    m[np.diag_indices_from(m)] += 1
+    return m
+
+
+def huber(r, k):
+    if abs(r) < k:
+        return r * r / 2, 0
+    return k * (abs(r) - k / 2), 1.0
+
+
+def change_point(x):
+    total = 0.0
+    for t in np.cos(np.arange(40)):
+        total += x[1] if t < x[0] else t * x[2]
+    return total
+
+
 def guards(x):
     a, b, c = x
     if not (-1 < a < 1 and b > -1) or c > 1.5:
@@ -252,7 +273,25 @@ SMOOTH = {
     ),
     "joint": lambda x: stats.multivariate_normal.logpdf(Y, mean=x[2] * T, cov=covariance(x)),
     "joint_frozen": lambda x: stats.multivariate_normal(x, np.eye(3)).logpdf(X),
-    "new_style": lambda x, d=stats.Normal(mu=1, sigma=2): d.logpdf(x),
+    "new_style": lambda x: NEW_STYLE.logpdf(x) + stats.Normal(mu=x[0], sigma=2).logccdf(x),
+    "ppf": lambda x: norm.ppf(special.expit(x), x[0]),
+    "diagonal": with_diagonal,
+    "grids": lambda x: np.meshgrid(x, T)[0] * np.vander(x, 7).T + np.logspace(x[0], 1, 3),
+    "convolve": lambda x: (
+        [np.convolve(Y, x, mode) for mode in ("full", "same", "valid")]
+        + [np.convolve(x[:2], Y, "same")]
+    ),
+    "products": lambda x: (
+        np.kron(np.eye(2), np.outer(x, x)),
+        np.cross(x, LIST),
+        np.linalg.matrix_power(np.outer(x, LIST), 5),
+    ),
+    "rearranged": lambda x: (
+        np.insert(x, 1, 0),
+        np.median(x * X),
+        np.digitize(x, T),
+        np.nanmax(np.log([*x, 0.1])),
+    ),
     "logsumexp": lambda x: (
         special.logsumexp(X * x, axis=0, b=np.arange(3) + 1) + special.softmax(x)
     ),
@@ -280,6 +319,9 @@ SMOOTH = {
 }
 BRANCHING = {
     "guards": guards,
+    "helper_in_loop": lambda x: sum(np.sum(huber(t - x[0], 0.5)) for t in np.arange(-2, 2, 0.1)),
+    "change_point": change_point,
+    "np_piecewise": lambda x: np.piecewise(T, [x[0] > T], [lambda t: t * x[1], 2.0]),
     "extremes": lambda x: (
         max(x[0], 0.1) + min(x) + max([x[1], np.nan, x[2]]) + max(abs(v) for v in x)
     ),
