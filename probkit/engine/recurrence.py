@@ -36,7 +36,7 @@ class Tape:
 
     def __init__(self, rows: int, capacity: int) -> None:
         self.rows, self.capacity = rows, capacity
-        self.arrays: dict[Hashable, np.ndarray] = {}
+        self.arrays: dict[Any, np.ndarray] = {}
 
     def array(self, key: Hashable, shape: tuple[int, ...], dtype: Any) -> np.ndarray:
         """Return the array for a key, wide enough to hold ``dtype``."""
@@ -209,7 +209,7 @@ class Recurrence:
 
 def _generator(words: list[int]) -> np.random.Generator:
     a, b, c, d, spare, value = [*words, 0, 0][:6]
-    bits = np.random.PCG64(0)
+    bits: Any = np.random.PCG64(0)
     state = {"state": a * _WORD + b, "inc": c * _WORD + d | 1}
     bits.state = {"bit_generator": "PCG64", "state": state, "has_uint32": spare, "uinteger": value}
     return np.random.Generator(bits)

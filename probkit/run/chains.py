@@ -15,6 +15,7 @@ from probkit.core.errors import ArgumentError, ArgumentTypeError, SamplingError
 from probkit.core.kernel import Kernel, State, Stats
 from probkit.core.prepared import Prepared, describe
 from probkit.core.unconstrained import Unconstrained
+from probkit.distributions.guards import adopt_bounds
 from probkit.engine import Array, Function, Recurrence, Rng, Tape
 from probkit.run.checkpoint import CheckpointError
 from probkit.run.runner import Runner
@@ -46,6 +47,8 @@ class Chains(Runner):
         starts = Starts(target, settings, self.chains, self._free)
         target.accept_noise(getattr(sampler, "accepts_noise", False))
         target.try_out(starts.example)
+        if self._free:
+            adopt_bounds(target, starts.example, starts.given)
         if sampler.uses_gradient:
             target.require_gradient(starts.example, type(sampler).__name__)
         self._untuned = sampler.prepare(self.space, settings.rng("prepare"))
@@ -164,6 +167,8 @@ class Chains(Runner):
         if self.settings.warmup is None and window.end == warmup:
             warmup += getattr(tuned, "more_warmup", 0)
             later = spans(tuned, window.end, warmup)
+        counts = engine.current_session().counts
+        counts["target NaN while tuning"] = counts["target NaN"]
         after = tuned, state, warmup, self._spans + later, None
         self.sampler, self.state, self.warmup, self._spans, self._window = after
 

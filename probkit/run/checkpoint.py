@@ -14,7 +14,7 @@ import time
 import zipfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import attrs
 import numpy as np
@@ -24,15 +24,19 @@ from probkit.core.errors import ArgumentError, ProbkitError
 from probkit.core.sampler import Sampler
 from probkit.engine import Array
 from probkit.run import fingerprint, memory
+from probkit.run.imports import quietly
 from probkit.run.runner import Notes, Runner
 from probkit.run.settings import Settings
+
+if TYPE_CHECKING:
+    from probkit.run.storage import Storage
 
 logger = logging.getLogger("probkit")
 
 #: The version of the folder's layout. A release must read all versions up to its own.
 FORMAT = 1
 #: Saves are spaced to take this share of the time, within these bounds in seconds.
-SHARE, INTERVALS = 1 / 30, (0.25, 5.0)
+SHARE, INTERVALS = 1 / 50, (0.25, 5.0)
 _WAY_OUT = "Use another path, or delete it to start afresh."
 
 
@@ -46,8 +50,7 @@ class Checkpoint(Notes):
     def __init__(self, root: Path) -> None:
         from filelock import FileLock
 
-        from probkit.run.storage import Storage
-
+        self._disk = quietly("probkit.run.storage")
         self.root, self._folder = root, root / ".resume"
         if root.exists() and not self._folder.is_dir() and (root.is_file() or any(root.iterdir())):
             raise ArgumentError(f"{root} exists, and is no checkpoint. Use another path.")
@@ -55,7 +58,7 @@ class Checkpoint(Notes):
             self._folder.mkdir(parents=True, exist_ok=True)
         self._lock = FileLock(self._folder / "lock", timeout=0, thread_local=False)
         self._record, self._snapshot = self._read_state()
-        self.storage = Storage(root, self._record.get("arrays", {}))
+        self.storage: Storage = self._disk.Storage(root, self._record.get("arrays", {}))
         self._due, self._writes = 0.0, 0
 
     @contextlib.contextmanager
@@ -128,7 +131,7 @@ class Checkpoint(Notes):
                     raise ArgumentError(
                         f"The checkpoint {self.root} belongs to another target, or other data: the "
                         f"{name} at points that it visited changed from {value.ravel()[:3]} to "
-                        f"{np.ravel(now.get(name))[:3]}. {_WAY_OUT}"
+                        f"{np.ravel(now.get(name, []))[:3]}. {_WAY_OUT}"
                     )
 
     def require_room(self, size: int) -> None:
@@ -207,10 +210,8 @@ class Checkpoint(Notes):
             return {key[1:]: archive[key] for key in archive}
 
     def _store(self, name: str, arrays: Mapping[str, Array]) -> None:
-        from probkit.run.storage import replacing
-
         named: Any = {f"_{key}": x for key, x in arrays.items()}  # savez has keywords of its own
-        with self._writing(), replacing(self._folder / f"{name}.npz") as file:
+        with self._writing(), self._disk.replacing(self._folder / f"{name}.npz") as file:
             np.savez(file, allow_pickle=False, **named)
 
     def _read_state(self, whole: bool = True) -> tuple[dict[str, Any], dict[str, Array]]:

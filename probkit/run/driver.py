@@ -77,7 +77,8 @@ class Run:
         self, target: Any, sampler: Sampler | str | None = None, **options: Unpack[Options]
     ) -> None:
         began, settings = time.monotonic(), Settings.of(options)
-        self._checkpoint = checkpoint = settings.checkpoint and Checkpoint(settings.checkpoint)
+        path = settings.checkpoint
+        self._checkpoint = checkpoint = Checkpoint(path) if path else None
         if checkpoint and options.get("seed") is None:
             settings = checkpoint.seeded(settings)
         self._settings, self._status = settings, "running"

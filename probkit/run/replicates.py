@@ -116,7 +116,7 @@ class Replicates(Runner):
             raise SamplingError(
                 f"{name} drew NaN. Does the target's sample() or quantile() return NaN?"
             )
-        self._visited = x[-3:].copy()
+        self._visited = list(x[-3:].copy())
         entries = self.entries(self.target.record_rows(x), draws.stats or {})
         if draws.log_weight is not None:
             entries["weighted", "log_weight"] = np.asarray(draws.log_weight, float)

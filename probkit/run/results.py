@@ -51,7 +51,7 @@ class Results:
 
     def __init__(self, runner: Runner, checkpoint: Checkpoint | None) -> None:
         self._runner = runner
-        self._storage = checkpoint and checkpoint.storage
+        self._storage = checkpoint.storage if checkpoint else None
         self._weighted: tuple[tuple[int, int], Weighted] | None = None
         self._loaded: tuple[tuple[int, int], Groups] | None = None
         #: Of the draws that were let go: every ``_stride``-th, and the first problems in any chunk.
@@ -98,7 +98,8 @@ class Results:
     def problems(self) -> list[str]:
         """Return a warning for each reason not to trust the draws."""
         runner, counts, found = self._runner, engine.current_session().counts, []
-        if counts["target NaN"]:
+        # Tuning tries steps so wild that a sound density overflows, and they touch no draw.
+        if counts["target NaN"] > counts["target NaN while tuning"]:
             found.append(
                 f"The log-density was NaN at {counts['target NaN']} of "
                 f"{counts['target evaluations']} evaluations, and those points were rejected. If "

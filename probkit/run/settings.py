@@ -41,17 +41,20 @@ class PerChain:
     points: tuple[Any, ...] = attrs.field(converter=_points)
 
 
-def _count(name: str, least: int = 1, optional: bool = True) -> Callable[[Any], Any]:
-    return lambda value: None if value is None and optional else as_count(value, name, least)
+def _count(value: Any, field: Any) -> Any:
+    if value is None and field.default is None:
+        return None
+    return as_count(value, field.name, least=0 if field.name == "warmup" else 1)
 
 
-def _switch(name: str) -> Callable[[Any], bool | None]:
-    def convert(value: Any) -> bool | None:
-        if value is not None and not isinstance(value, bool | np.bool_):
-            raise ArgumentTypeError(f"{name} must be True, False or None, not {value!r}.")
-        return None if value is None else bool(value)
+def _switch(value: Any, field: Any) -> bool | None:
+    if value is not None and not isinstance(value, bool | np.bool_):
+        raise ArgumentTypeError(f"{field.name} must be True, False or None, not {value!r}.")
+    return None if value is None else bool(value)
 
-    return convert
+
+def _field(convert: Callable[[Any, Any], Any], default: Any = None) -> Any:
+    return attrs.field(default=default, converter=attrs.Converter(convert, takes_field=True))
 
 
 def _seed(seed: Any) -> np.random.SeedSequence:
@@ -93,18 +96,18 @@ def _folder(path: Any) -> Path | None:
 class Settings:
     """:class:`Options` with defaults filled in."""
 
-    draws: int = attrs.field(default=1000, converter=_count("draws", optional=False))
-    chains: int | None = attrs.field(default=None, converter=_count("chains"))
-    warmup: int | None = attrs.field(default=None, converter=_count("warmup", least=0))
-    thin: int = attrs.field(default=1, converter=_count("thin", optional=False))
+    draws: int = _field(_count, 1000)
+    chains: int | None = _field(_count)
+    warmup: int | None = _field(_count)
+    thin: int = _field(_count, 1)
     init: Any = None
     args: Any = ()
     seed: np.random.SeedSequence = attrs.field(default=None, converter=_seed)
     keep: tuple[str, ...] | None = attrs.field(default=None, converter=_names)
-    threads: int | None = attrs.field(default=None, converter=_count("threads"))
+    threads: int | None = _field(_count)
     executor: Any = None
-    compile: bool | None = attrs.field(default=None, converter=_switch("compile"))
-    progress: bool | None = attrs.field(default=None, converter=_switch("progress"))
+    compile: bool | None = _field(_switch)
+    progress: bool | None = _field(_switch)
     callback: Callable[[Any], Any] | None = None
     until: Converged | None = None
     timeout: float | None = attrs.field(default=None, converter=_seconds)

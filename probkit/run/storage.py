@@ -75,11 +75,12 @@ class Storage:
             data = data.to_dataset() if isinstance(data, xr.DataTree) else data
             growing = [name for name, x in data.variables.items() if "draw" in x.dims]
             shutil.rmtree(self._root / group, ignore_errors=True)  # left by a save that was killed
-            _with_plain_labels(data.drop_vars(growing)).to_zarr(
-                self._root / group, zarr_format=2, consolidated=False
-            )
+            fixed = _with_plain_labels(data.drop_vars(growing))
+            # The default compressor's lock would fix multiprocessing's start method.
+            plain = {name: {"compressors": None} for name in fixed.variables}
+            fixed.to_zarr(self._root / group, zarr_format=2, consolidated=False, encoding=plain)
             for name in growing:
-                self._create_array(self._root / group / name, data[name], expected)
+                self._create_array(self._root / group / str(name), data[name], expected)
         self.names = {group: list(arrays) for group, arrays in groups.items()}
 
     @staticmethod

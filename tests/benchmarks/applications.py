@@ -1,6 +1,6 @@
 """What embedding costs: imports, stopping, refitting and checkpoints.
 
-Run as ``python -m tests.benchmarks.applications [imports] [stops] [refits] [checkpoints]``.
+Run as ``python -m tests.benchmarks.applications [imports] [stops] [refits] [checkpoints [SECONDS]]``.
 """
 
 import statistics
@@ -46,8 +46,9 @@ def spread(times):
 
 
 def imports():
-    command = [sys.executable, "-c", IMPORT]
-    times = [float(subprocess.check_output(command)) for _ in range(7)]
+    with tempfile.TemporaryDirectory() as cache:  # with bytecode, as in an installed package
+        command = [sys.executable, "-E", "-X", f"pycache_prefix={cache}", "-c", IMPORT]
+        times = [float(subprocess.check_output(command)) for _ in range(8)][1:]
     yield "`import probkit`, after NumPy and `scipy.special`", spread(times)
 
 
@@ -78,9 +79,10 @@ def refits():
     yield "A refit on new data", spread(times[1:])
 
 
-def checkpoints(duration=float(next((a for a in sys.argv[1:] if a.isdigit()), 60))):
+def checkpoints():
     """Time the checkpoint's own work inside a run, which a machine's drift would hide in two."""
-    spent = []
+    spent, duration = [], int(next(filter(str.isdigit, sys.argv), 60))
+    pk.sample(pk.Normal(0, 1))
 
     def timed(method):
         return lambda *args: spent.append(seconds(lambda: method(*args)))
@@ -98,8 +100,8 @@ def checkpoints(duration=float(next((a for a in sys.argv[1:] if a.isdigit()), 60
     for name, (target, sampler, options) in jobs.items():
         with tempfile.TemporaryDirectory() as path:
             limit = duration if options or sampler == "nuts" else 2  # or it would fill the disk
-            run = pk.Run(target, sampler, draws=10**12, timeout=limit, checkpoint=path, **options)
             spent.clear()
+            run = pk.Run(target, sampler, draws=10**12, timeout=limit, checkpoint=path, **options)
             whole = seconds(run.advance)
             size = sum(
                 x.nbytes for g in ("posterior", "sample_stats") for x in run.result()[g].values()

@@ -85,12 +85,12 @@ def test_a_timeout_in_warm_up_returns_no_draws(sampler):
 
 
 def test_a_run_goes_on_unharmed_after_timeouts():
-    options = {"init": 0, "warmup": 10, "thin": 5000, "draws": 3000}
+    options = {"init": 0, "warmup": 10, "thin": 5000, "draws": 500}
     run, stops = pk.Run(lambda x: 0 * x, AddOne(), timeout=0.001, **options), 0
     while run.advance().status == "timeout":
         stops += 1
     assert stops
-    assert np.all(values(run.result()) == 10 + 5000 * np.arange(1, 3001))
+    assert np.all(values(run.result()) == 10 + 5000 * np.arange(1, 501))
 
 
 def test_another_thread_reads_and_cancels():

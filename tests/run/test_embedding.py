@@ -174,6 +174,9 @@ try:
     pk.sample(lambda x: -float(x) ** 2 / int(x < 1), "metropolis_hastings", init=0.0)
 except ZeroDivisionError:
     unchanged(before)
+    with tempfile.TemporaryDirectory() as path:
+        pk.sample(pk.Normal(0, 1), checkpoint=path)
+    unchanged({**before, "threads": threading.active_count()})  # Zarr keeps some of its own
     print("checked")
 """
 

@@ -18,4 +18,5 @@ def test_concurrent_fits_are_watched_and_cancelled():
             service["call"]("GET", url + "/99")
     assert [report["status"] for report in reports] == ["complete", "complete", "cancelled"]
     assert [round(report["means"]["slope"]) for report in reports] == [1, -2, 3]
+    assert reports[0]["problems"] == []
     assert 0 < reports[2]["progress"] < 1
