@@ -40,6 +40,8 @@ class Sampler(ABC):
     #: choosing, and on several threads once all that ``draw`` maps has compiled. That bounds
     #: memory, and makes them the same however the run is divided up.
     independent: ClassVar[bool] = False
+    #: True if chains must be resampled together, because their weights differ only between them.
+    pooled: ClassVar[bool] = False
 
     @abstractmethod
     def draw(self, target: Distribution, n: int, rng: Rng) -> Draws:

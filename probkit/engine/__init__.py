@@ -29,11 +29,11 @@ from probkit.engine.function import (
     stack_rows,
     value_and_grad,
 )
-from probkit.engine.numpy_api.indexing import take, take_rows
+from probkit.engine.numpy_api.indexing import take
 from probkit.engine.numpy_api.linalg import solve_lower
 from probkit.engine.numpy_api.special import logsumexp
 from probkit.engine.recurrence import Recurrence, Tape
-from probkit.engine.rows import empty, put_row
+from probkit.engine.rows import empty, put_row, take_rows
 from probkit.engine.session import Session, Stopped, current_session
 from probkit.engine.trace import tracing
 from probkit.engine.tree import is_traced

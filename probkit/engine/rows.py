@@ -1,10 +1,11 @@
-"""Arrays that a loop fills one row at a time, for plain and traced code alike."""
+"""Arrays that a loop reads or fills a row at a time, for plain and traced code alike."""
 
 from typing import Any
 
 import numpy as np
 
 from probkit.engine.graph import Shape
+from probkit.engine.numpy_api import indexing
 from probkit.engine.primitives.indexing import Part, update
 from probkit.engine.primitives.views import UNSET, broadcast
 from probkit.engine.trace import bind, tracing
@@ -16,6 +17,11 @@ def empty(shape: Shape) -> Any:
     return (
         Tracer(broadcast(bind(UNSET, (), None, (), "f"), shape)) if tracing() else np.empty(shape)
     )
+
+
+def take_rows(array: Any, index: Any) -> Any:
+    """Return ``array[index]`` for indices that are known to be in range."""
+    return indexing.take_rows(array, index) if tracing() else np.asarray(array)[index]
 
 
 def put_row(array: Any, row: Any, index: Any) -> Any:

@@ -21,6 +21,8 @@ class Offstage:
 
 #: What counts as a leaf, unless the caller says otherwise. All else is part of the structure.
 NUMBERS = (Symbolic, np.ndarray, np.number, np.bool_, float, int)
+#: The leaves of a kernel that tuning may change without changing its graph.
+TUNABLE = (Symbolic, np.ndarray, np.floating, float)
 Leaves = tuple[type, ...]
 
 

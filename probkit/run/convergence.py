@@ -114,6 +114,9 @@ def mixing_problems(variables: Mapping[str, Array], stats: Mapping[str, Array]) 
             f"{np.spacing(level.min()):g} apart, so rounding hides its changes and the draws are "
             "wrong. Drop its constant terms."
         ]
+    for name, x in variables.items():
+        if np.ptp(x[:, -1] * 1.0) > 1e150 and np.median(np.abs(x[:, -1])) > 1e150:
+            return [f"{name} has drifted beyond 1e150, so the target is probably improper."]
     if first.shape[1] < 2:
         return []
     stuck = stuck_chains(variables)

@@ -73,13 +73,13 @@ class Weighted:
     figures: dict[str, Any]
 
     @classmethod
-    def of(cls, groups: Groups, rng: Rng) -> "Weighted":
+    def of(cls, groups: Groups, rng: Rng, pooled: bool = False) -> "Weighted":
         raw, log_weight = groups["posterior"], groups["weighted"]["log_weight"]
         if "log_weight" in raw:
             raise SamplingError(
                 "A weighted sampler needs the name log_weight. Rename that variable."
             )
-        if len(log_weight) > 1 and any(_is_dead(chain) for chain in log_weight):
+        if len(log_weight) > 1 and (pooled or any(_is_dead(chain) for chain in log_weight)):
             return cls._pooled(groups, rng)
         resampled = {name: np.empty(x.shape, x.dtype) for name, x in raw.items()}
         jobs = [
@@ -109,7 +109,7 @@ class Weighted:
 
     @classmethod
     def _pooled(cls, groups: Groups, rng: Rng) -> "Weighted":
-        """Resample across chains, because one has no weight of its own to resample from."""
+        """Resample across chains, as their weights differ between them, or one has none."""
         raw, log_weight = groups["posterior"], groups["weighted"]["log_weight"]
         joined = {name: x.reshape(1, -1, *x.shape[2:]) for name, x in raw.items()}
         one = cls.of(

@@ -36,7 +36,8 @@ class Candidates:
         x, log_ratio = vmap(self._one, n)(rng)
         if not self._confirmed:
             self._confirmed = True
-            log_q = [self.proposal.density(self.proposal.point(point)) for point in x[:3]]
+            points = x[:3].reshape(-1, *self.proposal.shape)
+            log_q = [self.proposal.density(self.proposal.point(point)) for point in points]
             if not self.target.confirm(x[:3], log_ratio[:3] + log_q):
                 self._one.forget()
                 return self.draw(n, rng)

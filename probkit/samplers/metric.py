@@ -102,6 +102,9 @@ def estimate(x: Array, g: Array, form: str) -> tuple[Metric, float] | None:
         return metric, size**0.25
     var_x, var_g = (_mean_square(rows[half:] @ directions) + _RIDGE for rows in (x, g))
     lengths = (var_x / var_g) ** 0.25
+    if len(lengths) == size:  # the scales may take up what most directions have in common
+        common = np.sort(lengths)[size // 2]
+        metric, lengths = attrs.evolve(metric, scales=scales * common), lengths / common
     order = np.argsort(-np.abs(np.log(lengths)))
     lengths, most = lengths[order], len(metric.stretches)
 
