@@ -2,8 +2,8 @@
 Uncertainty propagation and a rare event
 ========================================
 
-A rod of uncertain strength and diameter carries an uncertain load. A Latin hypercube shows the usual
-safety margin, and importance sampling finds the small probability that the rod breaks.
+A rod of uncertain strength and diameter carries an uncertain load. A Latin hypercube shows the
+usual safety margin, and importance sampling finds the small probability that the rod breaks.
 """
 
 import matplotlib.pyplot as plt

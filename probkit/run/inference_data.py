@@ -10,6 +10,7 @@ import numpy as np
 from probkit.core.distribution import Annotations
 from probkit.core.errors import ArgumentError, ArgumentTypeError
 from probkit.engine import Array
+from probkit.run.imports import quietly
 
 
 @functools.cache
@@ -60,7 +61,7 @@ def build(
 
 
 def _group(idata: Any, name: str) -> Any:
-    group = getattr(idata, name, None)
+    group: Any = getattr(idata, name, None)
     return group.to_dataset() if hasattr(group, "to_dataset") else group
 
 
@@ -107,9 +108,7 @@ def add_group(idata: Any, name: str, arrays: Mapping[str, Array], notes: Annotat
 def from_datasets(datasets: Mapping[str, Any]) -> Any:
     """Return what the installed ArviZ calls inference data."""
     if _before_one():
-        import arviz as az
-
-        return az.InferenceData(**datasets)
+        return quietly("arviz").InferenceData(**datasets)
     import xarray as xr
 
     return xr.DataTree(children={name: xr.DataTree(data) for name, data in datasets.items()})
@@ -117,9 +116,7 @@ def from_datasets(datasets: Mapping[str, Any]) -> Any:
 
 def rhat_and_ess(draws: Array) -> tuple[float, float]:
     """Return the rank-normalised split R-hat and bulk ESS of one scalar's (chain, draw) array."""
-    import arviz as az
-
-    draws = np.asarray(draws, float)
+    az, draws = quietly("arviz"), np.asarray(draws, float)
     if len(draws) == 1:  # ArviZ wants two chains, and the halves of one are the next best thing
         draws = draws[:, : draws.shape[1] // 2 * 2].reshape(2, -1)
     return float(az.rhat(draws)), float(az.ess(draws))
@@ -128,9 +125,5 @@ def rhat_and_ess(draws: Array) -> tuple[float, float]:
 def pareto_k(log_weights: Array) -> float:
     """Return the shape of the tail of some importance weights."""
     if _before_one():
-        import arviz as az
-
-        return float(az.psislw(log_weights)[1])
-    from arviz_stats.base import array_stats
-
-    return float(array_stats.psislw(-log_weights)[1])
+        return float(quietly("arviz").psislw(log_weights)[1])
+    return float(quietly("arviz_stats.base").array_stats.psislw(-log_weights)[1])

@@ -16,7 +16,8 @@ def private(value: Any) -> Any:
     """Return a value such that changing it in place harms nothing else."""
     if isinstance(value, np.ndarray):
         return value.copy() if value.flags.writeable else value
-    return value.copy() if isinstance(value, engine.tree.Symbolic) else value
+    traced = isinstance(value, engine.tree.Symbolic)
+    return value.copy() if traced else value
 
 
 def covers(shape: tuple[int, ...], distribution: Distribution) -> bool:

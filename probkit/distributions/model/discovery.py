@@ -82,9 +82,7 @@ def survey(
         except Exception as error:
             error.add_note(walk.describe(name))
             failures.append(error)
-            if not (
-                walk.luck_matters and isinstance(error, ValueError | ArithmeticError | IndexError)
-            ):
+            if not walk.luck_matters or isinstance(error, TypeError | NameError | AttributeError):
                 break
         else:
             return Survey(walk.values.graph, walk.regions, walk.constants)

@@ -11,8 +11,8 @@ from probkit.engine import Array, Rng
 
 #: The default region's half-width in unconstrained units, as in Stan.
 _RADIUS = 2.0
-#: How far a point's log prior may lie below a prior draw's, for each number that it holds.
-_SLACK = 6.0
+#: At this distance from zero, the log prior may lie so far below a prior draw's, for each number.
+_PROBE, _SLACK = 1.5, 6.0
 _DRAWS = 9
 
 
@@ -33,9 +33,10 @@ DEFAULT = Region()
 
 
 def region_for(prior: Distribution, support: Support, rng: Rng) -> Region:
-    """Return the default region, unless the prior all but rules it out; then the prior's middle.
+    """Return the default region, unless the prior all but rules out part of it.
 
-    Draws from a vague prior make bad starts: half of Gamma(0.001, 0.001) is below 1e-298.
+    Then it is the prior's middle. Draws from a vague prior make bad starts: half of
+    Gamma(0.001, 0.001) is below 1e-298.
     """
     if not (prior.provides("sample") and prior.provides("log_prob")):
         return DEFAULT
@@ -48,7 +49,7 @@ def region_for(prior: Distribution, support: Support, rng: Rng) -> Region:
         return support.unconstrain(prior.sample(rng))
 
     typical, size = log_density(draw()), support.free_size
-    probe = log_density(rng.choice([-1.0, 1.0], size))
+    probe = min(log_density(np.full(size, side * _PROBE)) for side in (-1, 1))
     if not np.isfinite(typical) or probe > typical - _SLACK * size:
         return DEFAULT
     low, centre, high = np.sort([draw() for _ in range(_DRAWS)], axis=0)[[1, _DRAWS // 2, -2]]

@@ -199,6 +199,17 @@ def test_vague_and_distant_priors_start_well():
     assert_mean(pk.sample(model, seed=1).posterior["mu"], y.mean())
 
 
+def test_a_simulator_is_not_started_where_its_prior_has_no_mass():
+    def simulator(rate):
+        if not 0 < float(f"{rate}") < 8:
+            raise RuntimeError("out of range")
+        return rate
+
+    model = pk.Model(rate=pk.Normal(3, 0.7), y=lambda rate: pk.Normal(simulator(rate), 1))
+    model, rng = model.observe(y=3), np.random.default_rng(1)
+    assert all(np.isfinite(model.log_prob(model.start(rng))) for _ in range(50))
+
+
 def test_odd_names_and_a_huge_seed_survive_a_file(tmp_path):
     nodes = {"β 1": pk.Normal(0, 1, shape=2), "self": pk.Bernoulli(0.5)}
     model = pk.Model(**nodes, flag=lambda self: self > 0, y=lambda n, on: pk.Poisson(n * on))
