@@ -25,8 +25,6 @@ Step = Callable[[Any, Any, Any], tuple[Any, Any]]
 #: Takes a state and the step's extra; returns the values to record, by key.
 View = Callable[[Any, Any], dict[Any, Any]]
 
-#: The parts of the settings that may change without tracing again.
-_TUNABLE = (tree.Symbolic, np.ndarray, np.floating, float)
 _MAX_RECORDED = 4096
 _WORD = 2**64
 
@@ -74,7 +72,7 @@ class Recurrence:
     ) -> None:
         self._watched = watched
         self._step, self._views, self._name = step, views, name
-        self._kinds: tree.Leaves = _TUNABLE if tunable else ()
+        self._kinds: tree.Leaves = tree.TUNABLE if tunable else ()
         self._python = current_session().compile is False
         self._program: Program | None = None
         self._traced_for: tuple[Any, Any] = (None, None)
@@ -107,7 +105,7 @@ class Recurrence:
             return id(settings)
         types = [(x.shape, x.dtype) if isinstance(x, np.ndarray) else () for x in numbers]
         floats = [() if kind == ((), float) else kind for kind in types]
-        return tree.skeleton(settings, _TUNABLE), floats
+        return tree.skeleton(settings, tree.TUNABLE), floats
 
     def _trace(self, settings: Any, state: Any) -> Program:
         kinds, first = self._kinds, row(state, 0)

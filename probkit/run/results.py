@@ -173,5 +173,5 @@ class Results:
         span = start, self._runner.total
         if self._weighted is None or self._weighted[0] != span:
             rng = self._runner.settings.rng("resample", start)
-            self._weighted = span, Weighted.of(self._raw(start), rng)
+            self._weighted = span, Weighted.of(self._raw(start), rng, self._runner.sampler.pooled)
         return self._weighted[1]
