@@ -15,19 +15,18 @@ from probkit.core.errors import ArgumentError
 from probkit.core.kernel import Window
 from probkit.core.prepared import Prepared
 from probkit.core.support import Packed, Real, Variables
-from probkit.core.tuning import History, shrunk_covariance
+from probkit.core.tuning import History
 from probkit.core.unconstrained import Unconstrained
 from probkit.distributions.model import Model
 from probkit.engine import Array, Rng
+from probkit.proposals.fitted import Frame
 
 #: The degrees of freedom of a fit: few enough to cover exponential tails.
 _DF = 8.0
-#: Above this many dimensions a fit has scales but no correlations.
-_DENSE_LIMIT = 100
 
 
 def prior_of(target: Any) -> tuple[Any, bool]:
-    """Return the prior of a target's variables, or None, and whether it is the same at each step."""
+    """Return the prior of a target's variables, or None, and whether it is fixed."""
     while not isinstance(target, Prepared):
         if hasattr(type(target), "prior"):  # a block, given the others
             return target.prior(), False
@@ -72,13 +71,13 @@ class GaussianPrior:
         )
         return draw - self.centre
 
-    def log_rest(self, offset: Array, axis: Array) -> Array:
+    def log_rest(self, x: Array, axis: Array) -> Array:
         point = self.centre + axis
         point = point if self._copies else self._layout.unpack(point)
         return np.sum(engine.traceable(self._prior.log_prob)(point))
 
     def holds(self, rng: Rng) -> bool:
-        """Say whether the prior is Gaussian: only then does turning two draws keep their density."""
+        """Say whether the prior is Gaussian, so that turning two draws keeps their density."""
         capable = all(map(self._prior.provides, ("sample", "log_prob", "quantile")))
         if not capable or not all(isinstance(p, Real) for p in self._layout.variables.values()):
             return False
@@ -97,43 +96,33 @@ class GaussianPrior:
 class Fitted:
     """Axes from a Student t, which is a Gaussian once its scale has been drawn given the point."""
 
-    centre: Array
-    #: What turns standard normals into offsets, and its inverse: matrices, or vectors of scales.
-    factor: Array
-    inverse: Array
+    frame: Frame
     history: History = attrs.Factory(History)
 
     @classmethod
     def resume(cls, old: "Fitted | None", size: int) -> "Fitted":
         """Return a first guess, which is the old fit if that has the right size."""
-        if old is not None and len(old.centre) == size:
-            return attrs.evolve(old, history=History())
-        unit = np.eye(size) if 1 < size <= _DENSE_LIMIT else np.ones(size)
-        return cls(np.zeros(size), unit, unit)
+        fits = old is not None and len(old.centre) == size
+        return cls(old.frame if old and fits else Frame.diagonal(np.zeros(size), np.ones(size)))
+
+    @property
+    def centre(self) -> Array:
+        return self.frame.mean
 
     def axis(self, x: Array, rng: Rng) -> Array:
-        scale = np.sqrt(self._spread(x - self.centre) / rng.chisquare(_DF + x.size))
-        return _apply(self.factor, scale * rng.standard_normal(x.shape))
+        scale = np.sqrt(self._spread(x) / rng.chisquare(_DF + x.size))
+        return self.frame.stretch(scale * rng.standard_normal(x.shape))
 
-    def log_rest(self, offset: Array, axis: Array) -> Array:
-        return 0.5 * (_DF + offset.size) * np.log(self._spread(offset))
+    def log_rest(self, x: Array, axis: Array) -> Array:
+        return 0.5 * (_DF + x.size) * np.log(self._spread(x))
 
-    def _spread(self, offset: Array) -> Array:
-        z = _apply(self.inverse, offset)
+    def _spread(self, x: Array) -> Array:
+        z = self.frame.whiten(x)
         return _DF + z @ z
 
     def adapt(self, window: Window) -> "Fitted":
         history = self.history.add(window)
-        x = history.pooled("x")
-        factor = x.std(axis=(0, 1))
-        if x[..., 0].size < 10 or not np.all((factor > 1e-150) & (factor < 1e150)):
-            return attrs.evolve(self, history=history)
-        inverse = 1 / factor
-        if self.factor.ndim == 2:
-            root = np.linalg.cholesky(shrunk_covariance(x * inverse, x[..., 0].size / 3))
-            factor, inverse = factor[:, None] * root, np.linalg.inv(root) * inverse
-        return Fitted(x.mean(axis=(0, 1)), factor, inverse, history)
-
-
-def _apply(factor: Array, vector: Array) -> Array:
-    return factor @ vector if factor.ndim == 2 else factor * vector
+        x = history.pooled("x").reshape(-1, window.x.shape[-1])
+        if len(x) < 10 or not np.all(((sd := x.std(axis=0)) > 1e-150) & (sd < 1e150)):
+            return Fitted(self.frame, history)
+        return Fitted(Frame.fit(x, (1e-6 * sd) ** 2, len(x) / 3), history)

@@ -86,14 +86,13 @@ class EllipticalSlice(Kernel):
         )
         centre = guide.centre
         a, b = state.x - centre, guide.axis(state.x, rng)
-        level = state.log_prob + guide.log_rest(a, b) - rng.standard_exponential()
+        level = state.log_prob + guide.log_rest(state.x, b) - rng.standard_exponential()
 
         def attempt(loop: tuple[Any, ...]) -> tuple[Any, ...]:
             tries, _, angle, low, high, _ = loop
             cos, sin = np.cos(angle), np.sin(angle)
-            offset = a * cos + b * sin
-            new = self.init(target, centre + offset)
-            found = new.log_prob + guide.log_rest(offset, b * cos - a * sin) > level
+            new = self.init(target, centre + a * cos + b * sin)
+            found = new.log_prob + guide.log_rest(new.x, b * cos - a * sin) > level
             low, high = np.where(angle < 0, angle, low), np.where(angle < 0, high, angle)
             return tries + 1, found, low + (high - low) * rng.random(), low, high, new
 

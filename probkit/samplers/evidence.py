@@ -31,6 +31,37 @@ def stepping_stones(log_ratios: Array) -> tuple[float, float]:
     return log_evidence, math.sqrt(errors @ errors * len(sums) / (len(sums) - 1))
 
 
+class Lineages:
+    """The error of one replicate's log evidence, from the descendants of each prior draw.
+
+    To first order it is the sum of all normalised weights' departures from their mean. Relatives'
+    departures are correlated and others' are not, so they are summed by ancestor and then squared,
+    after Chan and Lai (2013, "A general theory of particle filters in hidden Markov models").
+    """
+
+    def __init__(self, drawn: int, alive: int) -> None:
+        self._ancestors = np.arange(alive)
+        self._shares = np.full(drawn, 1 / drawn)
+        self._sums = np.zeros(drawn)
+        #: The variance that perfect moves would leave, which still counts when few lineages do.
+        self._least = 0.0
+        self._count = drawn
+
+    def add(self, weights: Array, parents: Array) -> None:
+        """Take in the weights at one temperature, and the parents that resampling chose."""
+        weights, drawn = weights / weights.sum(), len(self._sums)
+        self._least += weights @ weights - 1 / self._count
+        departures = np.bincount(self._ancestors, weights, drawn) - self._shares
+        # Departures from an estimated mean are too small, the more so for a large family.
+        self._sums += departures / np.sqrt(np.maximum(1 - self._shares, 0.25))
+        self._ancestors, self._count = self._ancestors[parents], len(parents)
+        self._shares = np.bincount(self._ancestors, minlength=drawn) / len(parents)
+
+    @property
+    def error(self) -> float:
+        return math.sqrt(max(self._sums @ self._sums, self._least))
+
+
 def pool_replicates(log_evidence: Array, errors: Array) -> tuple[float, float]:
     """Average independent unbiased estimates of the evidence, of which some may be zero.
 

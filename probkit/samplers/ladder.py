@@ -11,7 +11,6 @@ from scipy import special
 from probkit import engine
 from probkit.core.kernel import Kernel
 from probkit.engine import Array, tree
-from probkit.engine.recurrence import _TUNABLE as TUNABLE
 
 #: The distance between neighbours to aim for. About 40% of their swaps are then rejected.
 _SPACING = 0.37
@@ -25,8 +24,8 @@ class _Kernels(tree.Offstage):
 
 def form_of(kernel: Kernel) -> Any:
     """Return a value that is equal for kernels that one compiled step can serve."""
-    shapes = tuple(np.shape(leaf) for leaf in tree.leaves(kernel, TUNABLE))
-    return tree.skeleton(kernel, TUNABLE), shapes
+    shapes = tuple(np.shape(leaf) for leaf in tree.leaves(kernel, tree.TUNABLE))
+    return tree.skeleton(kernel, tree.TUNABLE), shapes
 
 
 @attrs.frozen(eq=False)
@@ -53,8 +52,8 @@ class Ladder:
         stacks = []
         for form, example in examples.items():
             members = (kernel if key == form else example for key, kernel in zip(keys, padded))
-            columns = zip(*(tree.leaves(member, TUNABLE) for member in members))
-            stacks.append(tree.rebuild(example, map(np.array, columns), TUNABLE))
+            columns = zip(*(tree.leaves(member, tree.TUNABLE) for member in members))
+            stacks.append(tree.rebuild(example, map(np.array, columns), tree.TUNABLE))
         forms = np.array([list(examples).index(key) for key in keys])
         betas = np.pad(betas, (0, capacity - len(betas)))
         return cls(betas, np.array(len(kernels) + 1), tuple(stacks), forms, _Kernels(kernels))
@@ -68,9 +67,9 @@ class Ladder:
         """Return ``use(kernel, True)`` for rung ``i``. Other forms get False, and should idle."""
         result = None
         for form, stack in enumerate(self._stacks):
-            rows = [engine.take_rows(leaf, i) for leaf in tree.leaves(stack, TUNABLE)]
+            rows = [engine.take_rows(leaf, i) for leaf in tree.leaves(stack, tree.TUNABLE)]
             chosen = engine.take_rows(self._forms, i) == form
-            own = use(tree.rebuild(stack, rows, TUNABLE), chosen)
+            own = use(tree.rebuild(stack, rows, tree.TUNABLE), chosen)
             result = own if result is None else engine.select(chosen, own, result)
         return result
 

@@ -40,7 +40,7 @@ class Replicas(State):
 
 
 def _get(table: Any, i: Array) -> Any:
-    return engine.tree.map_leaves(lambda column: take_rows(column, i), table)
+    return engine.tree.map_leaves(lambda column: take_rows(column, i).copy(), table)
 
 
 def _put(table: Any, row: Any, i: Array) -> Any:
@@ -112,19 +112,18 @@ class ParallelTempering(Kernel):
         return self._ladder.betas[: self._ladder.count].copy()
 
     def prepare(self, target: Distribution, rng: Rng) -> "ParallelTempering":
-        free = isinstance(target, Unconstrained)
         base: Any = target.target if isinstance(target, Unconstrained) else target
-        reference = Prior(base, free) if has_proper_prior(base) else Wide.on(base.support, free)
         u = np.zeros(base.support.free_size)
         x = base.support.constrain(u)[0]
-        tempered = Tempered(target, reference, 1.0)
+        kernel = self.kernel or default_kernel(base, x)
+        free = kernel.unconstrained
+        reference = Prior(base, free) if has_proper_prior(base) else Wide.on(base.support, free)
+        tempered = Tempered(target if free else base, reference, 1.0)
         compiled = base.density.traced(base.point(x)) is not None
         if self._ladder is None:
             count = self.temperatures or _FIRST
             betas = np.append(np.geomspace(1, 1e-4, count - 1), 0.0)
-            kernels = [(self.kernel or default_kernel(base, x)).prepare(tempered, rng)] * (
-                count - 1
-            )
+            kernels = [kernel.prepare(tempered, rng)] * (count - 1)
         else:
             betas, kernels = self.betas, [k.prepare(tempered, rng) for k in self._ladder.kernels]
             if isinstance(reference, Wide) and isinstance(old := self._reference, Wide):
@@ -143,23 +142,26 @@ class ParallelTempering(Kernel):
         return 300
 
     def init(self, target: Distribution, x: Array) -> Replicas:
-        value, zeros = target.log_prob(x), np.zeros(len(self._ladder.betas))
-        rungs = {"x": zeros[:, None] + x, "value": zeros + value, "excess": zeros, "fresh": zeros}
-        return Replicas(x=x, log_prob=value, rungs=rungs, parity=0)
+        space, zeros = self._space(target), np.zeros(len(self._ladder.betas))
+        y, log_jacobian = (x, 0.0) if space is target else space.support.constrain(x)
+        value = space.log_prob(y)
+        rungs = {"x": zeros[:, None] + y, "value": zeros + value, "excess": zeros, "fresh": zeros}
+        return Replicas(x=x, log_prob=value + log_jacobian, rungs=rungs, parity=0)
 
     def step(self, target: Distribution, state: Any, rng: Rng) -> tuple[State, Stats]:
-        ladder, size = self._ladder, len(self._ladder.betas)
+        space, ladder, size = self._space(target), self._ladder, len(self._ladder.betas)
 
         def sweep(done: Array, carry: Any) -> Any:
             rungs, seen, pairs, trips = carry
-            move = functools.partial(self._move, target, rng)
+            move = functools.partial(self._move, space, rng)
             rungs, seen = _each(ladder.count, move, (rungs, seen))
             swap = functools.partial(self._swap, (state.parity + done) % 2, rng)
             rungs, pairs = _each(ladder.count - 1, swap, (rungs, pairs))
             trips = trips + rungs["fresh"][0]
             return {**rungs, "fresh": put_row(rungs["fresh"], 0.0, 0)}, seen, pairs, trips
 
-        one = State(state.x, 0.0, state.x if ladder.kernels[0].uses_gradient else None)
+        y = state.rungs["x"][0]
+        one = State(y, 0.0, y if ladder.kernels[0].uses_gradient else None)
         seen = engine.tree.map_leaves(lambda x: np.zeros((size, *np.shape(x))), (one, self._blank))
         pairs = {"offered": np.zeros(size - 1), "rejected": np.zeros(size - 1)}
         if isinstance(self._reference, Prior):
@@ -174,21 +176,30 @@ class ParallelTempering(Kernel):
             used = np.arange(size - 1) < ladder.count - 1
             stats["log_evidence_terms"] = pairs["log_ratio"] - used * np.log(self._sweeps)
         stats |= {"_offered": pairs["offered"], "_rejected": pairs["rejected"]}
-        stats["_hottest"] = take_rows(rungs["excess"], ladder.count - 1)
+        stats |= {"_x": rungs["x"][0], "_hottest": take_rows(rungs["excess"], ladder.count - 1)}
         if ladder.kernels[0].tunes:
             stats |= {f"_state.{k}": v for k, v in attrs.asdict(states).items() if v is not None}
             stats |= {f"_stats.{name}": column for name, column in own.items()}
+        x, log_prob = stats["_x"], rungs["value"][0]
+        if space is not target:
+            x = space.support.unconstrain(x)
+            log_prob = log_prob + space.support.constrain(x)[1]
         parity = (state.parity + self._sweeps) % 2
-        return Replicas(
-            x=rungs["x"][0], log_prob=rungs["value"][0], rungs=rungs, parity=parity
-        ), stats
+        return Replicas(x=x, log_prob=log_prob, rungs=rungs, parity=parity), stats
+
+    def _space(self, target: Any) -> Any:
+        """Return the target as the kernel sees it: a default one may not want it transformed."""
+        plain = isinstance(target, Unconstrained) and not self._ladder.kernels[0].unconstrained
+        return target.target if plain else target
 
     def _move(self, target: Distribution, rng: Rng, i: Array, carry: Any) -> Any:
         """Take a step of rung ``i``'s kernel, or on the hottest rung an exact draw."""
         (rungs, seen), ladder = carry, self._ladder
         tempered = Tempered(target, self._reference, take_rows(ladder.betas, i))
-        old, hottest = _get(rungs, i), i == ladder.count - 1
-        x = engine.when(hottest, lambda _: self._reference.sample(rng), old["x"].copy())
+        # A rung that warm-up has just added may hold a dead draw, and then copies its neighbour.
+        dead = (take_rows(rungs["value"], i) == -np.inf) & (i > 0)
+        old, hottest = _get(rungs, i - dead), i == ladder.count - 1
+        x = engine.when(hottest, lambda _: self._reference.sample(rng), old["x"])
 
         def use(kernel: Kernel, chosen: Array) -> tuple[State, Stats]:
             return explore(kernel, tempered, x, old["value"], chosen & ~hottest, self._blank, rng)
@@ -204,7 +215,7 @@ class ParallelTempering(Kernel):
     def _swap(self, parity: Array, rng: Rng, i: Array, carry: Any) -> Any:
         """Measure the pair of rungs ``i`` and ``i + 1``, and if it is their turn offer a swap."""
         rungs, pairs = carry
-        cold, hot = (engine.tree.map_leaves(np.copy, _get(rungs, j)) for j in (i, i + 1))
+        cold, hot = _get(rungs, i), _get(rungs, i + 1)
         gap = take_rows(self._ladder.betas, i) - take_rows(self._ladder.betas, i + 1)
         alive = hot["excess"] > -np.inf
         rate = np.where(alive, np.exp(np.minimum(gap * (hot["excess"] - cold["excess"]), 0)), 0.0)
@@ -219,8 +230,9 @@ class ParallelTempering(Kernel):
 
     def adapt(self, target: Distribution, window: Window) -> "ParallelTempering":
         ladder, stats, progress = self._ladder, window.stats, window.done / window.total
+        space = self._space(target)
         kernels = [
-            kernel.adapt(Tempered(target, self._reference, float(beta)), self._window_of(i, window))
+            kernel.adapt(Tempered(space, self._reference, float(beta)), self._window_of(i, window))
             if kernel.tunes
             else kernel
             for i, (kernel, beta) in enumerate(zip(ladder.kernels, ladder.betas))
@@ -234,7 +246,7 @@ class ParallelTempering(Kernel):
             ladder = ladder.respaced(kernels, rejection, stats["_hottest"], resize)
         reference, sweeps = self._reference, self._sweeps
         if isinstance(reference, Wide) and progress < 0.4:
-            reference = reference.around(window.x)
+            reference = reference.around(stats["_x"])
         if self._compiled and progress > 0.3:
             change = np.sqrt(_autocorrelation_time(window.x) / _AUTOCORRELATION)
             sweeps = np.array(int(np.clip(np.rint(sweeps * change), *_SWEEPS)))
@@ -250,7 +262,8 @@ class ParallelTempering(Kernel):
         return Window(x, log_prob, grad, own, window.done, window.total)
 
     def summarize(self, stats: Mapping[str, Array]) -> dict[str, Any]:
-        figures = {"betas": self.betas, "round_trips": int(stats["round_trips"].sum())}
+        figures: dict[str, Any] = {"temperatures": len(self.betas)}
+        figures["round_trips"] = int(stats["round_trips"].sum())
         if "log_evidence_terms" in stats:
             terms = stats["log_evidence_terms"][:, :, : self._ladder.count - 1]
             figures["log_evidence"], figures["log_evidence_se"] = stepping_stones(terms)

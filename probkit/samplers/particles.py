@@ -11,7 +11,6 @@ from probkit.core.kernel import Kernel, State, Stats
 from probkit.core.prepared import Prepared
 from probkit.core.unconstrained import Unconstrained
 from probkit.engine import Array, Function, Rng, tree
-from probkit.engine.recurrence import _TUNABLE as TUNABLE
 from probkit.samplers.ladder import form_of
 from probkit.samplers.references import Prior
 from probkit.samplers.tempered import Tempered, blank_stats, explore
@@ -45,8 +44,7 @@ class Path:
         self._target, self._free = target, free
         self._space: Distribution = Unconstrained(target) if free else target
         self._prior = Prior(target, free)
-        self._draw = Function(self._draw_one, "the prior's draws")
-        self._weigh = Function(self._weigh_one, "the likelihood")
+        self._draw = Function(self._draw_one, "SMC's first particles")
         self._restore = Function(self._restore_one, "the variables' transforms")
         self._moves: dict[Any, Function] = {}
 
@@ -55,9 +53,7 @@ class Path:
 
     def draw(self, n: int, rng: Rng) -> Particles:
         """Draw ``n`` particles from the prior, and return those that have any likelihood."""
-        # Apart, a prior that must be drawn in Python leaves the likelihood in batches.
-        x = self._draw.rows(n, rng)
-        particles = Particles(x, *self._weigh.rows(n, x, rng))
+        particles: Particles = self._draw.rows(n, rng)
         return particles[particles.log_likelihood > -np.inf]
 
     def move(
@@ -67,7 +63,7 @@ class Path:
         form = form_of(kernel)
         if form not in self._moves:
             self._moves[form] = self._mover(kernel, beta, particles.x[0])
-        shared = np.float64(beta), steps, tree.leaves(kernel, TUNABLE)
+        shared = np.float64(beta), steps, tree.leaves(kernel, tree.TUNABLE)
         moved: tuple[Particles, State, Stats]
         moved = self._moves[form].rows(len(particles), particles, rng, *shared, shared=3)
         return moved
@@ -81,11 +77,9 @@ class Path:
         some = [self._restore_one(particles[i]) for i in {0, len(particles) - 1}]
         return self._target.confirm(*zip(*some))
 
-    def _draw_one(self, rng: Rng) -> Array:
-        return self._prior.sample(rng)
-
-    def _weigh_one(self, x: Array, rng: Rng) -> tuple[Array, Array]:
-        return self.at(0.0).untemper(x, 0.0)
+    def _draw_one(self, rng: Rng) -> Particles:
+        x = self._prior.sample(rng)
+        return Particles(x, *self.at(0.0).untemper(x, 0.0))
 
     def _restore_one(self, particle: Particles) -> tuple[Array, Array]:
         x = particle.x
@@ -96,7 +90,7 @@ class Path:
         blank = blank_stats(example, self.at(beta), x, np.random.Generator(np.random.PCG64(0)))
 
         def move(old: Particles, rng: Rng, beta: Array, steps: Array, numbers: list[Array]) -> Any:
-            kernel, target = tree.rebuild(example, numbers, TUNABLE), self.at(beta)
+            kernel, target = tree.rebuild(example, numbers, tree.TUNABLE), self.at(beta)
             state, stats = explore(kernel, target, old.x, old.value, steps, blank, rng)
             return Particles(state.x, *target.untemper(state.x, state.log_prob)), state, stats
 

@@ -30,8 +30,8 @@ class Stage:
     beta: float
     kernel: Kernel
     steps: int
-    #: False if the steps ran out before the particles had forgotten where they began.
-    mixed: bool
+    #: True if the steps ran out while the particles' likelihoods were still much as they began.
+    stuck: bool
 
 
 @attrs.frozen(eq=False)
@@ -42,6 +42,8 @@ class Plan:
     #: How many draws from the prior to make for each particle.
     oversampling: int
     stages: tuple[Stage, ...]
+    #: A point of the posterior, as the user sees it.
+    point: Array
 
 
 def make_plan(path: Path, kernel: Kernel, n: int, ess: float, rng: Rng) -> Plan | None:
@@ -69,7 +71,8 @@ def make_plan(path: Path, kernel: Kernel, n: int, ess: float, rng: Rng) -> Plan 
             particles, kernel = _tune(path, particles, kernel, beta, windows, rng)
         particles, stage = _mix(path, particles, kernel, beta, rng)
         stages.append(stage)
-    return Plan(path, oversampling, tuple(stages)) if path.confirm(particles) else None
+    plan = Plan(path, oversampling, tuple(stages), path.restore(particles)[0][0])
+    return plan if path.confirm(particles) else None
 
 
 def _survivors(path: Path, n: int, rng: Rng) -> tuple[Particles, int]:
@@ -123,7 +126,7 @@ def _tune(
 def _mix(
     path: Path, particles: Particles, kernel: Kernel, beta: float, rng: Rng
 ) -> tuple[Particles, Stage]:
-    """Move until the particles forget their start, or forget no more as they stay in their modes."""
+    """Move until the particles have forgotten their start, or all of it but their mode."""
     most = 32 if kernel.uses_gradient else min(60 + 20 * particles.x.shape[1], 1000)
     start, done, lost = _ranks(particles), 0, dict[int, Array]()
     while True:
@@ -136,12 +139,12 @@ def _mix(
         settled = lost[done] < 1.15 * lost[done // 2] if done >= 4 else False
         mixed = bool(np.all(forgotten | settled))
         if mixed or done >= most:
-            return particles, Stage(beta, kernel, done, mixed)
+            return particles, Stage(beta, kernel, done, not mixed and lost[done][-1] < 0.5)
 
 
 def _ranks(particles: Particles) -> Array:
     """Return the ranks of each coordinate and of the log-likelihood, centred and of unit length."""
-    columns = np.column_stack([particles.x, particles.log_likelihood]).T
+    columns = np.vstack([particles.x.T, particles.log_likelihood])
     ranks = np.array([np.searchsorted(np.sort(column), column) for column in columns], float).T
     ranks -= ranks.mean(axis=0)
     ranks[:, -1] *= np.ptp(particles.log_likelihood) > 1e-9  # a flat likelihood differs by rounding

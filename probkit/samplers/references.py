@@ -30,6 +30,8 @@ class Prior(Distribution):
         self.model: Any = target.source
         self._prior = Prepared(self.model.prior(), True, target.layout, "prior")
         self._free = free
+        blank = np.zeros(target.support.size)
+        self._seeded = engine.Function(self._draw_in_python, "the prior's draws", blank)
 
     def log_prob(self, x: Array) -> Array:
         prior = self._prior
@@ -41,8 +43,14 @@ class Prior(Distribution):
         return engine.with_partials(np.where(np.isfinite(value), value, -np.inf)[()], (value, 1.0))
 
     def sample(self, rng: Rng, size: Any = None) -> Array:
-        x = self._prior.sample(rng)
+        draw: Any = self._prior.sample
+        foreign = engine.tracing() and draw.traced(rng) is None
+        x = self._seeded(rng.integers(2**40)) if foreign else draw(rng)
         return self._prior.support.unconstrain(x) if self._free else x
+
+    def _draw_in_python(self, seed: Array) -> Array:
+        """A stream cannot leave compiled code, but a seed can, so the rest stays compiled."""
+        return self._prior.sample(np.random.default_rng(int(seed)))
 
 
 class _Space:

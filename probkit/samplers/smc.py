@@ -9,13 +9,12 @@ from typing import Any
 import attrs
 import numpy as np
 
-from probkit.core.distribution import Distribution
 from probkit.core.errors import ArgumentError, ArgumentTypeError
 from probkit.core.kernel import Kernel
 from probkit.core.registry import register
 from probkit.core.sampler import Draws, Sampler
 from probkit.engine import Array, Rng, tree
-from probkit.samplers.evidence import evidence_problems, pool_replicates
+from probkit.samplers.evidence import Lineages, evidence_problems, pool_replicates
 from probkit.samplers.nesting import as_nested_kernel
 from probkit.samplers.particles import Path, systematic
 from probkit.samplers.pilot import Plan, make_plan
@@ -86,68 +85,50 @@ class SMC(Sampler):
 
         return attrs.evolve(self, plan=plan)
 
-    def draw(self, target: Distribution, n: int, rng: Rng) -> Draws:
+    def draw(self, target: Any, n: int, rng: Rng) -> Draws:
         plan: Plan = (self._plan or self.prepare(target, rng)._plan)(n)
         batches = [plan.path.draw(n, rng) for _ in range(plan.oversampling)]
         particles = tree.map_leaves(lambda *parts: np.concatenate(parts), *batches)
-        if not len(particles):
-            x = np.tile(target.layout.pack(target.source.prior().sample(rng)), (n, 1))  # type: ignore[attr-defined]
-            return self._draws(x, np.full(n, -np.inf), -np.inf, 0.0)
+        if not len(particles):  # an estimate of zero, and any points to go with it
+            return _draws(plan, np.tile(plan.point, (n, 1)), np.full(n, -np.inf), -np.inf, 0.0)
 
         log_evidence, beta, count = 0.0, 0.0, n * plan.oversampling
-        errors = _Lineages(count, len(particles))
+        lineages = Lineages(count, len(particles))
         for stage in plan.stages:
             log_weights = (stage.beta - beta) * particles.log_likelihood
             weights = np.exp(log_weights - log_weights.max())
             log_evidence += log_weights.max() + math.log(weights.sum() / count)
             parents = systematic(weights, n, rng)
-            errors.add(weights, parents)
+            lineages.add(weights, parents)
             beta, count = stage.beta, n
             steps = stage.steps * (2 if beta == 1 else 1)
             particles = plan.path.move(particles[parents], stage.kernel, beta, steps, rng)[0]
-        return self._draws(*plan.path.restore(particles), log_evidence, errors.total)
-
-    def _draws(self, x: Array, log_prob: Array, log_evidence: float, error: float) -> Draws:
-        own = {"log_evidence": log_evidence, "log_evidence_se": error}
-        stats = {"lp": log_prob, **{name: np.full(len(x), v) for name, v in own.items()}}
-        return Draws(x, np.full(len(x), log_evidence), stats)
+        return _draws(plan, *plan.path.restore(particles), log_evidence, lineages.error)
 
     def summarize(self, stats: Mapping[str, Array]) -> dict[str, Any]:
         value, error = pool_replicates(stats["log_evidence"][:, 0], stats["log_evidence_se"][:, 0])
-        stages = self._plan(stats["lp"].shape[1]).stages
-        betas = np.array([0.0, *(stage.beta for stage in stages)])
-        return {"log_evidence": value, "log_evidence_se": error, "betas": betas}
+        count = int(stats["temperatures"][0, 0])
+        return {"log_evidence": value, "log_evidence_se": error, "temperatures": count}
 
     def problems(self, stats: Mapping[str, Array]) -> list[str]:
         figures = self.summarize(stats)
         advice = "Try more draws, a larger ess, or a kernel that mixes better."
-        return evidence_problems(figures["log_evidence"], figures["log_evidence_se"], advice)
+        found = evidence_problems(figures["log_evidence"], figures["log_evidence_se"], advice)
+        if stats["stuck"].any():
+            found.append(
+                "SMC's kernel hardly moves the particles on the posterior, so many draws are near "
+                "copies of a few. Try another kernel, or leave it out."
+            )
+        return found
 
 
-class _Lineages:
-    """The error of one replicate's log evidence, from the descendants of each prior draw.
-
-    To first order it is the sum of all normalised weights' departures from their mean. Relatives'
-    departures are correlated and others' are not, so they are summed by ancestor and then squared,
-    after Chan and Lai (2013, "A general theory of particle filters in hidden Markov models").
-    """
-
-    def __init__(self, drawn: int, alive: int) -> None:
-        self._ancestors = np.arange(alive)
-        self._shares = np.full(drawn, 1 / drawn)
-        self._sums = np.zeros(drawn)
-        #: The variance that perfect moves would leave, which still counts when few lineages do.
-        self._least = 0.0
-
-    def add(self, weights: Array, parents: Array) -> None:
-        weights, drawn = weights / weights.sum(), len(self._sums)
-        self._least += weights @ weights - 1 / (len(parents) if self._sums.any() else drawn)
-        departures = np.bincount(self._ancestors, weights, drawn) - self._shares
-        # Departures from an estimated mean are too small, the more so for a large family.
-        self._sums += departures / np.sqrt(np.maximum(1 - self._shares, 0.25))
-        self._ancestors = self._ancestors[parents]
-        self._shares = np.bincount(self._ancestors, minlength=drawn) / len(parents)
-
-    @property
-    def total(self) -> float:
-        return math.sqrt(max(self._sums @ self._sums, self._least))
+def _draws(plan: Plan, x: Array, log_prob: Array, log_evidence: float, error: float) -> Draws:
+    """Return a replicate's particles, with its figures repeated for each."""
+    figures = {
+        "log_evidence": log_evidence,
+        "log_evidence_se": error,
+        "temperatures": len(plan.stages),
+        "stuck": plan.stages[-1].stuck,
+    }
+    stats = {"lp": log_prob, **{name: np.full(len(x), value) for name, value in figures.items()}}
+    return Draws(x, np.full(len(x), log_evidence), stats)

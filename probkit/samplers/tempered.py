@@ -10,6 +10,7 @@ from probkit.core.distribution import Distribution
 from probkit.core.kernel import Kernel, State, Stats
 from probkit.core.prepared import Prepared
 from probkit.core.support import Support
+from probkit.distributions.guards import hinders_gradients
 from probkit.engine import Array, Rng
 from probkit.samplers.gibbs import Gibbs
 from probkit.samplers.metropolis_hastings import MetropolisHastings
@@ -38,8 +39,8 @@ class Tempered(Distribution):
 
     @property
     def model(self) -> Any:
-        """The model whose prior is the reference, if there is one."""
-        return getattr(self.reference, "model", None)
+        """The model whose prior is the reference, if there is one and it is not transformed."""
+        return getattr(self.reference, "model", None) if type(self.target) is Prepared else None
 
     def log_prob(self, x: Array) -> Array:
         base = self.reference.log_prob(x)
@@ -64,20 +65,21 @@ class Tempered(Distribution):
 
 
 def default_kernel(target: Prepared, x: Array) -> Kernel:
-    """Return the kernel for a sampler that was given none. It works on unconstrained variables."""
+    """Return the kernel for a sampler that was given none. ``x`` is a point of the target."""
     if target.support.discrete:
         return Gibbs()
-    compiled = target.density.traced(target.point(x)) is not None
-    if compiled and target.support.free_size > _FEW and not target.missing_gradient(x):
-        return NUTS()
-    return MetropolisHastings()
+    if target.support.free_size <= _FEW or target.density.traced(target.point(x)) is None:
+        return MetropolisHastings()
+    rough = target.missing_gradient(x) or hinders_gradients(target, x, None)
+    return MetropolisHastings() if rough else NUTS()
 
 
 def blank_stats(kernel: Kernel, target: Tempered, x: Array, rng: Rng) -> Stats:
     """Return zeros in the form of a kernel's statistics, for a compiled loop to start from."""
 
     def probe(x: Array, rng: Rng) -> Stats:
-        return engine.traceable(kernel.step)(target, kernel.init(target, x), rng)[1]  # type: ignore[no-any-return]
+        state = engine.traceable(kernel.init)(target, x)
+        return engine.traceable(kernel.step)(target, state, rng)[1]  # type: ignore[no-any-return]
 
     traced = engine.Function(probe, f"{type(kernel).__name__}.step").traced(x, rng)
     stats = probe(x.copy(), rng) if traced is None else traced.result
@@ -95,6 +97,6 @@ def explore(
     def advance(loop: tuple[Array, State, Stats]) -> tuple[Array, State, Stats]:
         return loop[0] + 1, *engine.traceable(kernel.step)(target, loop[1], rng)
 
-    start = kernel.init(attrs.evolve(target, known=(x, value)), x)
+    start = engine.traceable(kernel.init)(attrs.evolve(target, known=(x, value)), x)
     _, state, stats = engine.while_loop(lambda loop: loop[0] < steps, advance, (0, start, stats))
     return State(state.x, state.log_prob, state.grad), stats
