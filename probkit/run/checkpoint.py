@@ -110,6 +110,8 @@ class Checkpoint(Notes):
         with self._reading():
             if lost := self.storage.missing(runner.released):
                 raise ValueError(f"{lost} is missing or cut short")
+        with self._writing():  # the last save may have been killed just before this
+            self.storage.publish(runner.released, self._record["attributes"])
         runner.restore(self._snapshot)
         session = engine.current_session()
         session.counts = collections.Counter(self._record["counts"])
@@ -167,6 +169,7 @@ class Checkpoint(Notes):
                 "outline": self._outline,
                 "arrays": self.storage.names if runner.total else {},
                 "draws": runner.total,
+                "attributes": {"probkit_checkpoint": FORMAT, **attributes},
                 "counts": session.counts,
                 "engines": sorted(session.engines),
             }
@@ -176,7 +179,7 @@ class Checkpoint(Notes):
             finally:  # Ctrl-C may strike on either side of the rename
                 self._record = self._read_state(whole=False)[0]
             runner.release()
-            self.storage.publish({"probkit_checkpoint": FORMAT, **attributes})
+            self.storage.publish(runner.total, self._record["attributes"])
             for path in self._folder.glob("pending-*") if new else ():
                 path.unlink()
         now = time.monotonic()

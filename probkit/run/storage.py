@@ -116,9 +116,9 @@ class Storage:
                 array.resize((*chains, end, *values.shape[2:]))
                 array[(*map(slice, chains), slice(start, end))] = values
 
-    def publish(self, attributes: Mapping[str, Any]) -> None:
-        """Show readers all that has been written, with these attributes on the first group."""
-        files = {".zgroup": {"zarr_format": 2}, ".zattrs": dict(attributes)}
+    def publish(self, count: int, attributes: Mapping[str, Any]) -> None:
+        """Show readers ``count`` draws, with these attributes on the first group."""
+        files: dict[str, Any] = {".zgroup": {"zarr_format": 2}, ".zattrs": dict(attributes)}
         if self.names:
             first = "posterior" if "posterior" in self.names else "weighted"
             files[f"{first}/.zattrs"] = dict(attributes)
@@ -129,6 +129,9 @@ class Storage:
         patterns = ("*/.zgroup", "*/.zattrs", "*/*/.zarray", "*/*/.zattrs") if self.names else ()
         for path in (path for pattern in patterns for path in self._root.glob(pattern)):
             files[path.relative_to(self._root).as_posix()] = json.loads(path.read_bytes())
+        for group, names in self.names.items():  # a save that was killed leaves some arrays longer
+            for name in [*names, "draw"]:
+                files[f"{group}/{name}/.zarray"]["shape"][name != "draw"] = count
         with replacing(self._root / ".zmetadata") as file:
             file.write(json.dumps({"zarr_consolidated_format": 1, "metadata": files}).encode())
 

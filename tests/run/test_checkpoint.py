@@ -170,6 +170,16 @@ def test_kills_at_random_moments_lose_nothing_that_was_saved(kills, tmp_path, mo
     assert np.array_equal(values(run.result())[:, : saved.shape[1]], saved)
 
 
+def test_draws_of_an_unfinished_save_never_show(tmp_path, monkeypatch):
+    run = pk.Run(NORMAL, WALK, checkpoint=tmp_path, seed=1).advance(10)
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr("probkit.run.chains.Chains.snapshot", lambda self: 1 / 0)
+        run.advance(500)
+    resumed = pk.Run(NORMAL, WALK, checkpoint=tmp_path)
+    assert values(stored(tmp_path)).shape == values(resumed.result()).shape == (16, 10)
+    assert_same_draws(resumed.advance(20).result(), finish(NORMAL, WALK, draws=30, seed=1))
+
+
 @pytest.fixture(scope="module")
 def original(tmp_path_factory):
     path = tmp_path_factory.mktemp("original")
