@@ -17,8 +17,10 @@ from probkit.engine.bounds import REJECTION, Bounds, find_bounds
 _FAR = 1e6
 #: How many of the bounds are confirmed by the user's own function.
 _PROBES = 4
-#: Up to this many variables, a sampler without gradients does better where the density jumps.
-_FEW = 12
+#: Up to this many variables, a sampler without gradients does better at a wall, and at a jump.
+_FEW_FOR_WALL, _FEW_FOR_JUMP = 60, 12
+#: The gradient of more operations than this takes longer to compile than few variables repay.
+_LONG = 400
 
 
 def read_guards(target: Prepared, x: Array) -> Bounds | None:
@@ -38,12 +40,15 @@ def read_guards(target: Prepared, x: Array) -> Bounds | None:
 
 
 def hinders_gradients(target: Prepared, x: Array, starts: Sequence[Array] | None) -> bool:
-    """Say whether gradient samplers would meet a wall or a jump that no transform takes away."""
+    """Say whether a wall, a jump or a long unrolled loop favours a sampler without gradients."""
     bounds = read_guards(target, x)
     if bounds is None:
         return False
-    rough = bounds.wall or bounds.steps or not _holds(bounds, starts or ())
-    return rough and target.support.size <= _FEW
+    if bounds.wall or not _holds(bounds, starts or ()):
+        return target.support.size <= _FEW_FOR_WALL
+    traced = target.density.traced(target.point(x))
+    slow = traced is not None and len(traced.graph.steps) > _LONG
+    return (bounds.steps or slow) and target.support.size <= _FEW_FOR_JUMP
 
 
 def adopt_bounds(target: Prepared, x: Array, starts: Sequence[Array] | None) -> None:

@@ -48,7 +48,7 @@ def decide(condition: Node) -> bool:
 
 
 def _threshold(condition: Node) -> tuple[Node, int, tuple[float, bool]] | None:
-    """Read a condition as ``sign * x < limit``. The limit is a number, and whether it may be met."""
+    """Read a condition as ``sign * x < limit``: a number, and whether it may be met."""
     if condition.op in (LESS, LESS_EQUAL):
         for sign in (1, -1):
             x, other = condition.args[::sign]

@@ -18,6 +18,7 @@ from probkit.engine.faults import FAULTS, fault
 from probkit.engine.graph import DTYPES, Graph, Node, Type
 from probkit.engine.primitives.arithmetic import OR, apply, guard
 from probkit.engine.primitives.results import call
+from probkit.engine.rolling import roll
 from probkit.engine.trace import Trace, current, kind_of, locate
 from probkit.engine.tracer import Tracer, node_of
 from probkit.engine.twins import traceable, twinning
@@ -83,14 +84,14 @@ def _record(
     token = FAULTS.set(faults)
     try:
         with twinning(merges):
-            result = trace_paths(run, errors.append)
+            result, outputs = trace_paths(run, errors.append)
     finally:
         FAULTS.reset(token)
     if errors:
         check(Tracer(_any(returns)), run_plain, *map(Tracer, inputs))
     if faults:
-        fault(_any(faults), run_plain, *inputs)
-    return result
+        fault(roll([_any(faults)])[0], run_plain, *inputs)
+    return result, roll(outputs)
 
 
 def trace_alone(

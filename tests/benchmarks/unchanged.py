@@ -48,10 +48,9 @@ def run_emcee(problem, move, draws, steps, seconds):
     plain = emcee.EnsembleSampler(walkers, size, problem.log_prob, args=problem.args, moves=move)
     with np.errstate(all="ignore"):
         state, began = plain.run_mcmc(start, 1), time.perf_counter()
-        for done, _ in enumerate(plain.sample(state, iterations=steps), 1):
-            if time.perf_counter() - began > seconds:
-                break
-        per_step = (time.perf_counter() - began) / done
+        while time.perf_counter() - began < seconds:
+            state = plain.run_mcmc(state, 3, skip_initial_state_check=True)
+        per_step = (time.perf_counter() - began) / (plain.iteration - 1)
         density = pk.Density(problem.log_prob, pk.Real(size), problem.args)
         compiled = pk.vmap(pk.engine.Function(density.log_prob))
         fast = emcee.EnsembleSampler(walkers, size, compiled, moves=move, vectorize=True)
