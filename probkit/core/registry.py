@@ -1,8 +1,9 @@
 """Samplers, proposals and distributions by name, built in or from installed packages."""
 
 import difflib
+import logging
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, ItemsView, Iterator, Mapping, ValuesView
 from functools import cached_property
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any, Generic, TypeVar
@@ -48,7 +49,9 @@ class Registry(Mapping[str, type[Base]], Generic[Base]):
     def __getitem__(self, name: str) -> type[Base]:
         if name not in self._classes:
             if name not in self._advertised:
-                near = difflib.get_close_matches(str(name).lower(), list(self))
+                text = str(name).lower()
+                near = difflib.get_close_matches(text, list(self))
+                near = near or [known for known in self if text and text in known]
                 hint = f"Did you mean {' or '.join(map(repr, near))}? " if near else ""
                 raise UnknownNameError(
                     f"No {self._kind} is called {name!r}. {hint}Known names: {', '.join(self)}."
@@ -64,6 +67,20 @@ class Registry(Mapping[str, type[Base]], Generic[Base]):
 
     def __len__(self) -> int:
         return len({*self._classes, *self._advertised})
+
+    def items(self) -> ItemsView[str, type[Base]]:
+        """Return the names and classes, but for any plugin that fails to load, which is logged."""
+        loaded = {}
+        for name in self:
+            try:
+                loaded[name] = self[name]
+            except PluginError as error:
+                logging.getLogger("probkit").warning("%s", error)
+        return loaded.items()
+
+    def values(self) -> ValuesView[type[Base]]:
+        """Return the classes, but for any plugin that fails to load."""
+        return dict(self.items()).values()
 
     def __repr__(self) -> str:
         return f"<{self._kind}s: {', '.join(self)}>"

@@ -1,9 +1,14 @@
 """Whether a proposal reaches all of a target's mass. What it misses leaves no trace in the draws."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from probkit.core.errors import ArgumentError
 from probkit.core.prepared import Prepared, describe
+from probkit.core.support import Real
+from probkit.distributions.model.support import DependentVariables
+from probkit.distributions.supports import Box, Positive
 from probkit.engine import Array, Rng, vmap
 
 #: The share of the target's mass that a proposal may miss.
@@ -35,6 +40,7 @@ def check_coverage(target: Prepared, proposal: Prepared, rng: Rng) -> None:
             f"The proposal's support misses {missed:.2%} of the target's mass, so the draws would "
             "come from a truncated target. Use a proposal that covers it."
         )
+    _check_beyond_the_box(target, proposal, rng)
 
 
 def _check_density_outside(
@@ -55,7 +61,28 @@ def _check_density_outside(
         step = distance * inside[:, i].std()
         point[i] = bound + side * (np.ceil(step + 1e-9) if target.support.discrete else step)
     within = vmap(target.log_prob)(inside.reshape(count, *target.shape)).max()
-    for point in outside.reshape(count, *target.shape):
+    _refuse_density_at(target, outside.reshape(count, *target.shape), within)
+
+
+def _check_beyond_the_box(target: Prepared, proposal: Prepared, rng: Rng) -> None:
+    """Jostle proposed points within the target's support, to see if a slanted edge cuts it."""
+    own, support, count = proposal.source.support, target.support, 128
+    boxes = all(isinstance(part, Real | Positive | Box) for part in own.variables.values())
+    if boxes and not isinstance(own, DependentVariables):
+        return
+    inside = vmap(proposal.sample, count)(rng).reshape(count, *target.shape)
+    u = np.array([support.unconstrain(x) for x in inside if support.contains(x)])
+    if not len(u):
+        return
+    u += rng.standard_normal(u.shape) * np.geomspace(0.1, 3, len(u))[:, None] * u.std(axis=0)
+    whole = np.concatenate([np.full(p.free_size, p.discrete) for p in support.variables.values()])
+    points = (support.constrain(v)[0] for v in np.where(whole, np.round(u), u))
+    outside = [x for x in points if not own.contains(proposal.point(np.reshape(x, proposal.shape)))]
+    _refuse_density_at(target, outside, vmap(target.log_prob)(inside).max())
+
+
+def _refuse_density_at(target: Prepared, outside: Iterable[Array], within: float) -> None:
+    for point in outside:
         try:
             beyond = (
                 target.density(target.point(point)) if target.support.contains(point) else -np.inf

@@ -1,0 +1,56 @@
+"""Every sampler, proposal and distribution in the registry passes the public checks."""
+
+import numpy as np
+import pytest
+
+import probkit as pk
+from probkit.testing import cases
+from tests.distributions.cases import MULTIVARIATE, UNIVARIATE
+
+WIDE = pk.StudentT(5, 0, 1.5)
+#: Instances of the classes that need arguments. Any other is built without.
+GIVEN = [
+    pk.Importance(WIDE),
+    pk.Rejection(WIDE, c=2.5),
+    pk.IndependentProposal(WIDE),
+    pk.ConditionalProposal(lambda x: pk.Normal(0.7 * x, 1.1)),
+    pk.MixtureProposal([pk.RandomWalk(0.5), pk.RandomWalk(2)]),
+    pk.Flat(),
+    *{type(family := case.build()): family for case in UNIVARIATE + MULTIVARIATE}.values(),
+]
+#: Settings that take other paths than the defaults.
+VARIANTS = [
+    pk.Gibbs(scan="random"),
+    pk.QuasiMonteCarlo("halton"),
+    pk.RandomWalk(cov=np.array([[1, 0.5], [0.5, 2]])),
+    pk.EllipticalSlice(pk.Normal(0, 2)),
+    pk.SMC(pk.Slice()),
+    pk.ParallelTempering(pk.MetropolisHastings()),
+]
+
+
+def instances(registry):
+    given = {type(instance): instance for instance in GIVEN}
+    classes = [cls for cls in registry.values() if cls.__module__.startswith("probkit.")]
+    return [given[cls] if cls in given else cls() for cls in classes]
+
+
+@pytest.mark.parametrize("case", cases(*instances(pk.registry.samplers)), ids=str)
+def test_sampler(case):
+    case()
+
+
+@pytest.mark.parametrize("case", cases(*instances(pk.registry.proposals)), ids=str)
+def test_proposal(case):
+    case()
+
+
+@pytest.mark.parametrize("case", cases(*instances(pk.registry.distributions)), ids=str)
+def test_distribution(case):
+    case()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("case", cases(*VARIANTS), ids=str)
+def test_variant(case):
+    case()
