@@ -9,6 +9,7 @@ import numpy as np
 
 from probkit import engine
 from probkit.core.errors import ArgumentError, ArgumentTypeError
+from probkit.core.executors import spread_rows
 from probkit.core.support import Point
 from probkit.distributions.model import Graph, Model
 from probkit.distributions.model.batches import draws_like
@@ -30,6 +31,7 @@ def predict(
     redraw: Names = (),
     seed: Any = None,
     threads: int | None = None,
+    executor: Any = None,
     compile: bool | None = None,
 ) -> Any:
     """Simulate a model's variables, from the prior or once for each posterior draw.
@@ -45,7 +47,7 @@ def predict(
         chains: How many chains of prior draws, by default 4.
         keep: The variables and derived quantities to return; by default all.
         redraw: Variables to draw afresh although they were fitted, such as new groups' effects.
-        seed: As for :func:`sample`, like ``threads`` and ``compile``.
+        seed: As for :func:`sample`, like ``threads``, ``executor`` and ``compile``.
 
     Returns:
         New inference data, with the model's data. Given ``idata``, it has that ``posterior`` and
@@ -62,9 +64,8 @@ def predict(
     if idata is not None and (draws is not None or chains is not None):
         raise ArgumentError("There is one prediction for each draw of idata. Select from it first.")
     counts = {"draws": 1000 if draws is None else draws, "chains": 4 if chains is None else chains}
-    settings = Settings.of(
-        {**counts, "keep": keep, "seed": seed, "threads": threads, "compile": compile}
-    )
+    how = {"threads": threads, "executor": executor, "compile": compile}
+    settings = Settings.of({**counts, **how, "keep": keep, "seed": seed})
     posterior = None if idata is None else inference_data.posterior_of(idata)
     fitted = {} if posterior is None else inference_data.arrays_of(posterior)
     model = _checked(model, "predict").for_prediction(_first(fitted))
@@ -97,6 +98,7 @@ def log_likelihood(
     *,
     keep: Names | None = None,
     threads: int | None = None,
+    executor: Any = None,
     compile: bool | None = None,
 ) -> Any:
     """Add the group ``log_likelihood``, which ``az.loo`` and ``az.compare`` need, to ``idata``.
@@ -108,14 +110,16 @@ def log_likelihood(
         idata: The result of a run. It is changed, and also returned.
         keep: The observed variables and factors to evaluate. By default these are the observed
             variables, or the factors if there are none.
-        threads: As for :func:`sample`, like ``compile``.
+        threads: As for :func:`sample`, like ``executor`` and ``compile``.
 
     >>> import probkit as pk
     >>> model = pk.Model(mu=pk.Normal(0, 10), y=lambda mu: pk.Normal(mu, 1)).observe(y=[1, 2, 4])
     >>> pk.log_likelihood(model, pk.sample(model, seed=1)).log_likelihood["y"].shape
     (16, 1000, 3)
     """
-    settings = Settings.of({"keep": keep, "threads": threads, "compile": compile})
+    settings = Settings.of(
+        {"keep": keep, "threads": threads, "executor": executor, "compile": compile}
+    )
     posterior = inference_data.posterior_of(idata)
     fitted = inference_data.arrays_of(posterior)
     model = _checked(model, "log_likelihood").with_start(_first(fitted))
@@ -237,6 +241,12 @@ def _require_memory(graph: Graph, names: Sequence[str], shape: tuple[Any, int], 
     memory.require(size, what, way_out)
 
 
+def _seeded_rows(function: Callable[[Point, Rng], Any]) -> Callable[..., Any]:
+    """Run as Python with a seed for each row, so that it does not matter which worker gets it."""
+    spread = spread_rows(lambda row: function(row[0], np.random.default_rng(row[1])))
+    return lambda count, x, rng: spread(count, (x, rng.integers(2**63, size=(count, 2))))
+
+
 def _at_each_draw(
     function: Callable[..., dict[str, Array]],
     name: str,
@@ -247,6 +257,8 @@ def _at_each_draw(
 ) -> dict[str, Array]:
     """Return a function's values as (chain, draw, ...) arrays."""
     args = (given, settings.rng("predict")) if random else (given,)
-    with engine.Session(settings.compile, settings.threads), np.errstate(all="ignore"):
-        rows = engine.vmap(engine.Function(function, name), math.prod(shape))(*args)
+    batch = _seeded_rows(function) if random else spread_rows(function)
+    session = engine.Session(settings.compile, settings.threads, executor=settings.executor)
+    with session, np.errstate(all="ignore"):
+        rows = engine.vmap(engine.Function(function, name, batch=batch), math.prod(shape))(*args)
     return {key: x.reshape(*shape, *x.shape[1:]) for key, x in rows.items()}

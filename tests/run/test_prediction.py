@@ -1,6 +1,7 @@
 """Predictions and pointwise log-likelihoods."""
 
 import math
+from concurrent.futures import ThreadPoolExecutor
 
 import arviz as az
 import numpy as np
@@ -67,6 +68,18 @@ def test_a_selection_of_draws_keeps_its_labels(idata):
     model = pk.Model(a=pk.Normal(0, 3), boxed=lambda a: math.fsum([a, 1]))
     boxed = pk.predict(model, few).posterior_predictive["boxed"]
     assert boxed.equals(few.posterior["a"] + 1)
+
+
+def test_a_black_box_predicts_the_same_on_an_executor(idata):
+    few = idata.sel(draw=slice(0, 49))
+    model = pk.Model(a=pk.Normal(0, 3), y=lambda a: pk.Normal(float(f"{a}"), 1)).observe(y=1)
+    here = pk.predict(model, few, seed=1).posterior_predictive["y"]
+    with ThreadPoolExecutor(2) as pool:
+        there = pk.predict(model, few, seed=1, executor=pool).posterior_predictive["y"]
+        pointwise = pk.log_likelihood(model, few, executor=pool).log_likelihood["y"]
+    assert here.equals(there)
+    assert_mean((here - few.posterior["a"]) ** 2, 1)
+    np.testing.assert_allclose(pointwise, stats.norm.logpdf(1, few.posterior["a"]))
 
 
 def test_replicates_take_the_shape_of_the_data():
