@@ -1,5 +1,7 @@
 """Latin hypercube sampling."""
 
+from typing import Any
+
 import attrs
 import numpy as np
 
@@ -32,19 +34,25 @@ class LatinHypercube(Sampler):
     requires = ("quantile",)
     extendable = False
 
-    def draw(self, target: Distribution, n: int, rng: Rng) -> Draws:
-        def point(position: Array, rng: Rng, shuffle: Shuffle) -> Array:
+    _points: Any = attrs.field(default=None, kw_only=True, repr=False, eq=False)
+
+    def prepare(self, target: Distribution, rng: Rng) -> "LatinHypercube":
+        def probabilities(position: Array, rng: Rng, shuffle: Shuffle) -> Array:
             margin = shuffle.n * _MARGIN
             within = margin + (1 - 2 * margin) * rng.random(target.shape)
             return (shuffle(position) + within) * (1 / shuffle.n)
 
-        shuffle = Shuffle.random(n, target.shape, rng)
-        probabilities, x = engine.Function(point, "the Latin hypercube"), None
+        return attrs.evolve(self, points=engine.Function(probabilities, "the Latin hypercube"))
+
+    def draw(self, target: Distribution, n: int, rng: Rng) -> Draws:
+        points = self._points or self.prepare(target, rng)._points
+        shuffle, x = Shuffle.random(n, target.shape, rng), None
         block = max(2**18 // target.support.size, 1)  # small enough to stay in the cache
         for start in range(0, n, block):
             positions = np.arange(start, min(start + block, n))
-            u = probabilities.rows(len(positions), positions, rng, shuffle, shared=1)
-            part = engine.vmap(target.quantile)(u)
+            part = engine.vmap(target.quantile)(
+                points.rows(len(positions), positions, rng, shuffle, shared=1)
+            )
             x = np.empty((n, *part.shape[1:]), part.dtype) if x is None else x
             x[start : start + block] = part
         return Draws(x)

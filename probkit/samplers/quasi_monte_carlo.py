@@ -43,8 +43,9 @@ class QuasiMonteCarlo(Sampler):
         elif size > qmc.Sobol.MAXDIM:
             raise ArgumentError(f"Sobol points have at most {qmc.Sobol.MAXDIM} dimensions.")
         else:
-            sobol = qmc.Sobol(size, bits=52, rng=rng)
+            sobol = qmc.Sobol(size, rng=rng)
             first = 1 << (n.bit_length() - 1)  # SciPy warns unless it starts with a power of two
             u = np.concatenate([sobol.random(first), sobol.random(n - first)])
+            u += rng.random(u.shape) * 2.0**-sobol.bits  # or the tails would end at that resolution
         u = np.clip(u, 2.0**-53, 1 - 2.0**-53, out=u)
         return Draws(vmap(target.quantile)(u.reshape(n, *target.shape)))
