@@ -13,7 +13,7 @@ from probkit.run.settings import PerChain, Settings
 _ATTEMPTS = 100
 #: A start on a bound is moved inside, to this distance from zero in unconstrained units.
 _EDGE = 5.0
-#: A scattered start may lose this much log-density to the best one before it is drawn again.
+#: A scattered start may lose this much log-density to the given one before it is drawn again.
 _LOSS = 50.0
 
 
@@ -58,7 +58,8 @@ class Starts:
 
         def scattered(attempt: int) -> Array:
             noise = self._rng.standard_normal(positions.shape) * (attempt < _ATTEMPTS - 1)
-            return positions + radius * 0.7**attempt * noise
+            noise[0] *= attempt > 0  # the first chain shows the density at the point itself
+            return positions + radius * 0.5**attempt * noise
 
         return self._search(init, scattered, _LOSS + positions.shape[1])
 
@@ -66,9 +67,10 @@ class Starts:
         self, init: Callable[[Array], State], draw: Callable[[int], Array], loss: float
     ) -> State:
         state = init(draw(0))
+        floor = state.log_prob[0] - loss
         for attempt in range(1, _ATTEMPTS):
             usable = _usable(state)
-            bad = ~usable | (state.log_prob < state.log_prob.max() - loss)
+            bad = ~usable | (state.log_prob < floor)
             if not bad.any():
                 break
             positions = np.where(bad[:, None], draw(attempt), state.x)
