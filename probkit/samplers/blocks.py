@@ -23,7 +23,7 @@ def replace(x: Array, places: Iterable[slice], place: slice, value: Array) -> Ar
 
 
 class Blocks:
-    """Each named variable is a block, or else each coordinate; all of them, or those in ``keys``."""
+    """Each named variable is a block, or else each coordinate: all, or those in ``keys``."""
 
     def __init__(self, target: Distribution, keys: Sequence[Any] | None = None) -> None:
         self.target = target

@@ -9,10 +9,12 @@ import numpy as np
 from probkit.core.distribution import Distribution
 from probkit.core.errors import ArgumentError
 from probkit.core.support import Point, Real
+from probkit.distributions.bounded import Beta
 from probkit.distributions.conjugacy.gaussian import normal_conditional, residual_form
 from probkit.distributions.conjugacy.rules import TABLE, Prior, Rule, Statistics
 from probkit.distributions.location_scale import Normal
 from probkit.distributions.model.graph import Graph, Values
+from probkit.distributions.positive import Gamma
 from probkit.engine.structure import Formula, Owners, Tangled, depends, power, substitute
 from probkit.engine.traced import blank
 from probkit.engine.tracer import lift
@@ -32,6 +34,8 @@ class Conjugate:
     family: str
     #: Takes a point, plain or traced, and returns the distribution.
     at: Callable[[Point], Distribution]
+    #: Whether it has a mean, and a density that costs little more than its terms do.
+    cheap: bool = False
 
 
 def formula(
@@ -56,6 +60,8 @@ def _statistics(rule: Rule, values: Values, parent: str, name: str) -> Statistic
         exponent, bare = power(parameter, source)
     except Tangled as error:
         raise Tangled(f"the {rule.parameter} of {name} {error}") from None
+    if not exponent:
+        raise Tangled(f"it is not the {rule.parameter} of {name}")
     if not (bare if rule.power is None else exponent == rule.power):
         raise Tangled(f"the {rule.parameter} of {name} is not the right power of it")
     coefficient = substitute(parameter, {source.node: 1.0})
@@ -133,7 +139,9 @@ class Conjugacy:
         names = (*([sparse] if sparse else []), *dense)
         graph, terms = self._graph, self._touched(names)
         at = formula(graph, terms, lambda x: normal_conditional(graph.at(x), terms, sparse, dense))
-        return Conjugate(names, "Normal" if not dense else "MultivariateNormal", at)
+        return Conjugate(
+            names, "Normal" if not dense else "MultivariateNormal", at, self._size(dense) <= _SMALL
+        )
 
     def single(self, name: str) -> Conjugate | None:
         """Return one variable's conditional, or None after noting the obstacle."""
@@ -156,7 +164,12 @@ class Conjugacy:
             self.obstacles[name] = str(error)
             return None
         entry = entries[-1]
-        return Conjugate((name,), entry.family.__name__, lambda x: entry.conditional(*found(x)))
+        return Conjugate(
+            (name,),
+            entry.family.__name__,
+            lambda x: entry.conditional(*found(x)),
+            entry.family in (Gamma, Beta),
+        )
 
     def _joint(self, names: Sequence[str]) -> Conjugate | None:
         largest = max(names, key=lambda name: self._size([name]))
@@ -188,7 +201,7 @@ class Conjugacy:
         return [*groups, *([name] for name in large)]
 
     def find(self, names: Sequence[str]) -> list[Conjugate]:
-        """Return conditionals for as many of the variables as have one, jointly where that helps."""
+        """Return conditionals for the variables that have one, jointly where that helps."""
         normal = [n for n in names if self._touched([n]) != [n] and self._is_normal(n)]
         found = [self.single(name) for name in names if name not in normal]
         for group in self._groups(normal):

@@ -1,7 +1,7 @@
 """The joint normal conditional of variables that enter normal terms linearly."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import attrs
@@ -15,7 +15,7 @@ from probkit.distributions.linear_algebra import cholesky
 from probkit.distributions.model.graph import Values
 from probkit.distributions.numerics import LOG_2PI
 from probkit.engine import Array, Rng
-from probkit.engine.structure import Owners, Tangled, affine, depends, substitute
+from probkit.engine.structure import Owners, Tangled, affine, depends, require_no_branch, substitute
 
 #: The most numbers that are drawn through one Cholesky factor.
 MAX_DENSE = 1000
@@ -58,14 +58,21 @@ class Arrow(Distribution):
         if size is not None:
             lengths = tuple(np.atleast_1d(size))
             return engine.vmap(self.sample, int(np.prod(lengths)))(rng).reshape(*lengths, -1)
+        return self._place(rng.standard_normal)
+
+    def mean(self) -> Array:
+        """Return the mean of u and v together."""
+        return self._place(lambda _: 0.0)
+
+    def _place(self, noise: Callable[[int], Array]) -> Array:
         v = None
         if self.corner is not None:
             factor, centre = self._marginal()
-            z = centre + rng.standard_normal(len(centre))
+            z = centre + noise(len(centre))
             v = engine.solve_lower(factor, z, transposed=True)
         if self.diagonal is None:
             return v
-        u = self._centre(v) + rng.standard_normal(len(self.diagonal)) * np.sqrt(1 / self.diagonal)
+        u = self._centre(v) + noise(len(self.diagonal)) * np.sqrt(1 / self.diagonal)
         return u if v is None else np.concatenate([u, v])
 
     def log_prob(self, x: Array) -> Array:
@@ -140,6 +147,7 @@ def normal_conditional(
             outer = slopes[..., :, None] * slopes[..., None, :]
             _add(total, corner=np.sum(wide[..., None] * outer, axes))
             _add(total, corner_shift=-np.sum(wide * (slopes * offset[..., None]), axes))
+    require_no_branch([v.node for v in variables])
     if (u is not None and "diagonal" not in total) or (others and "corner" not in total):
         raise Tangled("its conditional is flat")
     return Arrow(**{name: functools.reduce(np.add, parts) for name, parts in total.items()})

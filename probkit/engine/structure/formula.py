@@ -21,7 +21,7 @@ from probkit.engine.primitives.views import IOTA, RESHAPE, VIEW, locate
 from probkit.engine.program import Program
 from probkit.engine.session import current_session
 from probkit.engine.structure.rewriting import Tangled
-from probkit.engine.trace import current, tracing
+from probkit.engine.trace import current, refuse, tracing
 from probkit.engine.traced import blank
 
 _RENAMED = {"negate": "negative", "and": "logical_and", "or": "logical_or", "not": "logical_not"}
@@ -96,16 +96,21 @@ class Formula:
     """
 
     def __init__(self, function: Callable[..., Any], args: Any, watched: Any) -> None:
+        reasons: list[Tangled] = []
+
         def without_effects(*inputs: Any) -> Any:
-            result = function(*inputs)
+            try:
+                result = function(*inputs)
+            except Tangled as error:  # on any one path; a plain exception would only end that path
+                reasons.append(error)
+                refuse(str(error))
             current().root.effects.clear()
             return result
 
         try:
             self._traced = trace_checked(without_effects, args, watched, rewrite=condense)
-        except CompileError as error:
-            cause = error.__cause__
-            raise cause if isinstance(cause, Tangled) else Tangled("it does not compile") from None
+        except CompileError:
+            raise reasons[0] if reasons else Tangled("it does not compile") from None
         if self._traced.calls_python:
             raise Tangled("it does not compile")
         self._program: Program | None = None

@@ -1,8 +1,9 @@
 """Updating all the conditionally independent elements of a variable in one pass."""
 
 import functools
+from abc import abstractmethod
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 import attrs
 import numpy as np
@@ -16,7 +17,7 @@ from probkit.engine import Array, Rng
 from probkit.engine.structure import Owners, Tangled
 from probkit.engine.tracer import lift
 from probkit.samplers.sweep.local import Block
-from probkit.samplers.sweep.updates import Update
+from probkit.samplers.sweep.updates import Update, off_bounds
 
 #: The supports that constrain each element by itself.
 BOXES = Real, Positive, Interval, Integer
@@ -24,6 +25,11 @@ BOXES = Real, Positive, Interval, Integer
 _ROUNDS = 3
 #: The best acceptance rate of a random walk in one dimension (Gelman, Roberts and Gilks 1996).
 _GOAL = 0.44
+#: An element whose interval has shrunk this often stays where it is.
+_SHRINKS = 100
+
+#: Takes all the elements, and returns each one's terms of the log-density.
+Density = Callable[[Array], Array]
 
 
 def _colourings(shape: tuple[int, ...]) -> Iterator[Array]:
@@ -81,14 +87,14 @@ class Shares:
 
         self._shares = block.derive(build, np.zeros(support.shape))
 
-    def __call__(self, target: Distribution, x: Array, u: Array, colour: int) -> Array:
+    def __call__(self, target: Distribution, x: Array, colour: int, u: Array) -> Array:
         shares = self._shares(target, x, np.reshape(u, self.support.shape))[colour]
         return np.where(np.isnan(shares), -np.inf, shares)
 
 
 @attrs.frozen(eq=False)
-class ElementWalk(Update):
-    """Random-walk Metropolis for each element, each with its own step size and its own verdict."""
+class Elementwise(Update):
+    """A kernel in one dimension, run for every element at once, each with a scale of its own."""
 
     block: Block
     shares: Shares
@@ -96,53 +102,58 @@ class ElementWalk(Update):
     reason: str
 
     tunes = True
+    _name: ClassVar[str]
+
+    @abstractmethod
+    def _move(self, density: Density, u: Array, mask: Array, rng: Rng) -> tuple[Array, Array]:
+        """Move the elements in ``mask``. Also return what tuning needs, or 0 for the others."""
+
+    @abstractmethod
+    def _tuned(self, signal: Array, progress: float) -> Array:
+        """Return new scales, given the mean of what the moves returned."""
+
+    def _report(self, signal: Array) -> Stats:
+        return {}
 
     def _free(self, x: Array) -> Array:
         support = self.shares.support
         with np.errstate(all="ignore"):
-            u = support.unconstrain(support.unpack(self.block.get(x)))
-        return np.where(np.isinf(u), np.copysign(5.0, u), u)  # a start on a bound
+            return off_bounds(support.unconstrain(support.unpack(self.block.get(x))))
+
+    def _step(self, u: Array, step: Array, mask: Array) -> Array:
+        """Return ``u + step`` in ``mask``, but for integers that would leave their range."""
+        support, new = self.shares.support, u + step
+        if support.discrete:
+            low, high = (np.broadcast_to(bound, support.shape).ravel() for bound in support.bounds)
+            return np.where(mask & (new >= low) & (new <= high), new, u)
+        return new if mask.all() else np.where(mask, new, u)
 
     def _propose(self, u: Array, mask: Array, rng: Rng) -> Array:
-        support, step = self.shares.support, self.scales * rng.standard_normal(u.shape)
-        if not support.discrete:
-            return u + step if mask.all() else np.where(mask, u + step, u)
-        new = u + np.copysign(np.ceil(np.abs(step)), step)
-        low, high = (np.broadcast_to(bound, support.shape).ravel() for bound in support.bounds)
-        return np.where(mask & (new >= low) & (new <= high), new, u)
+        step = self.scales * rng.standard_normal(u.shape)
+        whole = self.shares.support.discrete
+        return self._step(u, np.copysign(np.ceil(np.abs(step)), step) if whole else step, mask)
 
     def apply(self, target: Distribution, x: Array, rng: Rng) -> tuple[Array, Stats]:
-        def attempt(colour: int, carry: tuple[Array, ...], _: None) -> tuple[Any, None]:
-            (u, old, rates), mask = carry, self.shares.masks[colour]
-            v = self._propose(u, mask, rng)
-            new = self.shares(target, x, v, colour)
+        u, signal = self._free(x), 0.0
+        for colour, mask in enumerate(self.shares.masks):
             with np.errstate(all="ignore"):
-                rate = np.where((new > -np.inf) & (v != u), np.exp(np.minimum(new - old, 0)), 0.0)
-            accepted = rng.random(u.shape) < rate
-            return (np.where(accepted, v, u), np.where(accepted, new, old), rates + rate), None
+                u, own = self._move(functools.partial(self.shares, target, x, colour), u, mask, rng)
+            signal = signal + own
+        stats = {f"{self.block.label}_{name}": v for name, v in self._report(signal).items()}
+        x = self.block.put(x, self.shares.support.constrain(u)[0])
+        return x, {**stats, f"_{self.block.label}:": signal}
 
-        u = self._free(x)
-        rates = np.zeros(u.shape)
-        for colour in range(len(self.shares.masks)):
-            start = u, self.shares(target, x, u, colour), rates
-            u, _, rates = engine.scan(functools.partial(attempt, colour), start, length=_ROUNDS)[0]
-        label, rates = self.block.label, rates * (1 / _ROUNDS)
-        stats = {f"{label}_acceptance_rate": np.mean(rates), f"_{label}:rates": rates}
-        return self.block.put(x, self.shares.support.constrain(u)[0]), stats
-
-    def adapt(self, target: Distribution, window: Window) -> "ElementWalk":
-        # On a normal target the rate is 2 / pi * arctan(2 sd / scale).
-        rates = np.clip(window.stats[f"_{self.block.label}:rates"].mean(axis=(0, 1)), 0.01, 0.97)
-        factor = np.tan(np.pi / 2 * rates) / np.tan(np.pi / 2 * _GOAL)
-        scales = self.scales * factor ** (1.0 if window.done < window.total / 2 else 0.5)
+    def adapt(self, target: Distribution, window: Window) -> "Elementwise":
+        signal = window.stats[f"_{self.block.label}:"].mean(axis=(0, 1))
         least = 0.7 if self.shares.support.discrete else 1e-150
+        scales = self._tuned(signal, window.done / window.total)
         return attrs.evolve(self, scales=np.clip(scales, least, 1e15))
 
     def verify(self, target: Distribution, x: Array, rng: Rng) -> Array:
         support, u = self.shares.support, self._free(x)
         for colour, mask in enumerate(self.shares.masks):
             v = self._propose(u, mask, rng)
-            old, new = (self.shares(target, x, w, colour) for w in (u, v))
+            old, new = (self.shares(target, x, colour, w) for w in (u, v))
             v = np.where(new > -np.inf, v, u)
             (before, shed), (after, gained) = map(support.constrain, (u, v))
             claimed = [np.sum(new[v != u]) - gained, shed - np.sum(old[v != u])]
@@ -151,8 +162,70 @@ class ElementWalk(Update):
         return x
 
     def describe(self) -> list[tuple[str, str]]:
-        how = f"Metropolis for each element, {passes(self.shares.masks)}"
+        how = f"{self._name} for each element, {passes(self.shares.masks)}"
         return [(self.block.text, f"{how} ({self.reason})" if self.reason else how)]
+
+
+@attrs.frozen(eq=False)
+class ElementWalk(Elementwise):
+    """Random-walk Metropolis, with a verdict for each element."""
+
+    _name = "Metropolis"
+
+    def _move(self, density: Density, u: Array, mask: Array, rng: Rng) -> tuple[Array, Array]:
+        def attempt(carry: tuple[Array, ...], _: None) -> tuple[Any, None]:
+            u, old, rates = carry
+            v = self._propose(u, mask, rng)
+            new = density(v)
+            rate = np.where((new > -np.inf) & (v != u), np.exp(np.minimum(new - old, 0)), 0.0)
+            accepted = rng.random(u.shape) < rate
+            return (np.where(accepted, v, u), np.where(accepted, new, old), rates + rate), None
+
+        u, _, rates = engine.scan(attempt, (u, density(u), np.zeros(u.shape)), length=_ROUNDS)[0]
+        return u, rates * (1 / _ROUNDS)
+
+    def _report(self, signal: Array) -> Stats:
+        return {"acceptance_rate": np.mean(signal)}
+
+    def _tuned(self, signal: Array, progress: float) -> Array:
+        # On a normal target the rate is 2 / pi * arctan(2 sd / scale).
+        factor = np.tan(np.pi / 2 * np.clip(signal, 0.01, 0.97)) / np.tan(np.pi / 2 * _GOAL)
+        return self.scales * factor ** (1.0 if progress < 0.5 else 0.5)
+
+
+@attrs.frozen(eq=False)
+class ElementSlice(Elementwise):
+    """Slice sampling by shrinking a randomly placed interval (Neal 2003, figure 5)."""
+
+    _name = "Slice"
+
+    def _move(self, density: Density, u: Array, mask: Array, rng: Rng) -> tuple[Array, Array]:
+        whole = self.shares.support.discrete
+        level = density(u) - rng.standard_exponential(u.shape)
+        # An integer stands for a uniform point in the unit cell above it.
+        fraction = rng.random(u.shape) if whole else 0.0
+
+        def shrink(loop: tuple[Array, ...]) -> tuple[Array, ...]:
+            count, searching, found, left, right = loop
+            offset = left + (right - left) * rng.random(u.shape)
+            step = np.floor(offset + fraction) if whole else offset
+            v = self._step(u, step, mask)
+            hit = searching & (density(v) > level) & (v == u + step)
+            ends = np.where(offset < 0, offset, left), np.where(offset < 0, right, offset)
+            return count + 1, searching & ~hit, np.where(hit, v, found), *ends
+
+        left = -self.scales * rng.random(u.shape)
+        start = 0, mask, u, left, left + self.scales
+        found = engine.while_loop(lambda s: (s[0] < _SHRINKS) & np.any(s[1]), shrink, start)[2]
+        return found, np.abs(found - u)
+
+    def _report(self, signal: Array) -> Stats:
+        return {"mean_move": np.mean(signal)}
+
+    def _tuned(self, signal: Array, progress: float) -> Array:
+        # An interval that is far too short gives moves of a third of it, and so grows.
+        least = 4.0 if self.shares.support.discrete else 0.01 * self.scales
+        return np.maximum(8 * signal, least)
 
 
 def passes(masks: list[Array]) -> str:

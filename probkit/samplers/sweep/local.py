@@ -9,11 +9,11 @@ import numpy as np
 
 from probkit import engine
 from probkit.core.distribution import Distribution
-from probkit.core.errors import ArgumentError
+from probkit.core.errors import ArgumentError, ParameterError
 from probkit.core.evaluation import Evaluator
 from probkit.core.prepared import Prepared
 from probkit.core.support import Packed, Point, Support, Variables, packed
-from probkit.distributions.conjugacy.derive import formula
+from probkit.distributions.conjugacy.derive import Conjugate, formula
 from probkit.distributions.convert import as_distribution
 from probkit.distributions.model import Graph, Model
 from probkit.distributions.model.support import DependentVariables
@@ -177,6 +177,37 @@ class Block:
                 f"Gibbs({{{self.keys[0]!r}: Slice()}})."
             )
         return True
+
+
+class Marginal(Block):
+    """A block whose density has some other variables, with an exact conditional, integrated out.
+
+    For any value v of those, p(block) = p(block, v) / p(v | block) (Chib 1995). A kernel on this
+    density is valid only if they are drawn again straight after it (van Dyk and Park 2008).
+    """
+
+    def __init__(
+        self,
+        target: Distribution,
+        keys: Sequence[Any],
+        parts: Mapping[Any, Support],
+        conjugate: Conjugate,
+    ) -> None:
+        super().__init__(target, keys, parts)
+        self._conjugate = conjugate
+        self.others = Block(target, conjugate.names, parts)
+        self._both = Block(target, [*keys, *conjugate.names], parts)
+
+    def log_prob(self, target: Any, x: Array) -> Array:
+        with np.errstate(all="ignore"):
+            try:
+                conditional: Any = self._conjugate.at(self.point(x))
+            except ParameterError:
+                return np.float64(-np.inf)
+            centre = conditional.mean()  # far from it, both densities would be lost to rounding
+            own = np.sum(conditional.log_prob(centre))
+            joint = self._both.log_prob(target, self.others.put(x, centre))
+            return np.where(np.isfinite(own), joint - own, -np.inf)[()]
 
 
 def _heated(beta: Array, log_likelihood: Array) -> Array:

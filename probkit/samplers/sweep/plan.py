@@ -1,6 +1,6 @@
 """Choosing an update for every variable of a target."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -17,15 +17,19 @@ from probkit.distributions.model import Model
 from probkit.distributions.supports import Integer, Interval
 from probkit.engine import Rng
 from probkit.engine.structure import Tangled
+from probkit.proposals import RandomWalk
+from probkit.samplers.metropolis_hastings import MetropolisHastings
 from probkit.samplers.nuts import NUTS
 from probkit.samplers.slice import Slice
-from probkit.samplers.sweep.elements import BOXES, ElementWalk, Shares
+from probkit.samplers.sweep.elements import BOXES, ElementSlice, ElementWalk, Elementwise, Shares
 from probkit.samplers.sweep.enumeration import enumeration
-from probkit.samplers.sweep.local import Block, example_point, model_of
+from probkit.samplers.sweep.local import Block, Marginal, example_point, model_of
 from probkit.samplers.sweep.updates import Derived, Exact, Nested, Sweep, Update
 
 #: Up to this many numbers, slice sampling beats NUTS.
 _FEW = 2
+#: Above this many, a kernel that would move independent elements one by one moves them together.
+_MANY = 8
 
 
 @attrs.frozen(eq=False)
@@ -58,7 +62,7 @@ class Planner:
 
     def __init__(self, target: Distribution, rng: Rng, earlier: Sequence[Update] = ()) -> None:
         self._target, self._rng = target, rng
-        self._earlier = {u.block.keys: u for u in earlier if isinstance(u, Nested | ElementWalk)}
+        self._earlier = {u.block.keys: u for u in earlier if isinstance(u, Nested | Elementwise)}
         self._parts: Mapping[Any, Support] = packed(target.support).variables
         self._named = isinstance(packed(target.support).layout, Variables)
         model = model_of(target)
@@ -105,7 +109,7 @@ class Planner:
             elif isinstance(how, Request):
                 updates.append(self._sweep(how, keys))
             else:
-                updates.append(self._nested(keys, how))
+                updates.append(self._given(keys, how))
         taken = {key for keys, _ in request.blocks for key in keys}
         updates += self._automatic([key for key in scope if key not in taken])
         return Sweep(tuple(updates), request.scan)
@@ -113,13 +117,15 @@ class Planner:
     def _block(self, keys: Sequence[Any]) -> Block:
         return Block(self._target, keys, self._parts)
 
-    def _nested(self, keys: Sequence[Any], kernel: Kernel, reason: str = "") -> Nested:
+    def _nested(
+        self, keys: Sequence[Any], kernel: Kernel, reason: str = "", block: Block | None = None
+    ) -> Nested:
         target, name = self._target, type(kernel).__name__
         # Bounds that one variable of a model sets for another need the parents first.
         ordered = [key for key in self._parts if key in keys]
         model = model_of(target)
         moving = model is not None and any(model.graph.nodes[key].moving for key in keys)
-        block = self._block(ordered if moving else keys)
+        block = block or self._block(ordered if moving else keys)
         if lacking := set(kernel.requires) - {"log_prob"}:
             raise ArgumentTypeError(
                 f"{name} needs {min(lacking)}(), which the block {block.text} does not have."
@@ -160,8 +166,34 @@ class Planner:
                 for key in rest
                 if key in reasons
             )
-            found.update(dict.fromkeys(rest, self._nested(rest, self._kernel_for(rest), why)))
+            kernel = self._kernel_for(rest)
+            partner = self._partner(rest, found.values()) if type(kernel) is Slice else None
+            if partner is None:
+                found.update(dict.fromkeys(rest, self._nested(rest, kernel, why)))
+            else:
+                block = Marginal(self._target, rest, self._parts, partner.conjugate)
+                pair = Sweep((self._nested(rest, kernel, why, block), partner), "systematic")
+                found.update(dict.fromkeys([*rest, *partner.block.keys], pair))
         return list(dict.fromkeys(found[key] for key in keys))
+
+    def _partner(self, keys: Sequence[Any], updates: Iterable[Update]) -> Derived | None:
+        """Return the exact update that is worth integrating out of some variables' density."""
+        model = model_of(self._target)
+        if model is None or any(node.moving for node in model.graph.nodes.values()):
+            return None
+        terms = set(model.graph.touched(keys))
+        near = [
+            update
+            for update in updates
+            if isinstance(update, Derived)
+            and update.conjugate.cheap
+            and terms & set(model.graph.touched(update.block.keys))
+        ]
+        # Normal effects make a funnel with their scale. Else two parameters of one term trade off.
+        normal = [update for update in near if update.conjugate.family.endswith("Normal")]
+        if normal:
+            return max(normal, key=lambda update: update.block.variables.size)
+        return min(near, key=lambda update: update.block.variables.size, default=None)
 
     def _alone(self, key: Any, reason: str) -> Update | None:
         """Return the update of a variable that is discrete, or has many independent elements."""
@@ -170,19 +202,15 @@ class Planner:
             if self._conjugacy is not None and self._conjugacy.family(key) is Multinomial:
                 raise ArgumentError(
                     f"The counts in {key!r} have a fixed sum, so they cannot change one at a time. "
-                    f"Give them a kernel that keeps it: Gibbs({{{key!r}: MetropolisHastings(...)}})."
+                    "Give them a block, with MetropolisHastings and a proposal that keeps it."
                 )
             if update := enumeration(block):
                 return update
             reason = "it has too many values to enumerate"
-        if isinstance(support, BOXES) and support.size > (1 if support.discrete else _FEW):
-            earlier = self._earlier.get(block.keys)
-            tuned = isinstance(earlier, ElementWalk) and earlier.scales.size == support.size
-            try:
-                scales = earlier.scales if tuned else np.ones(support.size)  # type: ignore[union-attr]
-                return ElementWalk(block, Shares(block), scales, reason)
-            except Tangled:
-                pass
+        if support.size > (1 if support.discrete else _FEW) and (
+            together := self._together([key], ElementWalk, reason)
+        ):
+            return together
         return self._nested([key], Slice(), reason) if support.discrete else None
 
     def _kernel_for(self, keys: Sequence[Any]) -> Kernel:
@@ -190,8 +218,30 @@ class Planner:
         if trial.block.variables.free_size <= _FEW:
             return Slice()
         given = type(target) is Prepared and getattr(target.source, "grad", None)
-        return (
-            NUTS()
-            if given or not trial.missing_gradient(target, example_point(target))
-            else Slice()
+        smooth = given or not trial.missing_gradient(target, example_point(target))
+        return NUTS() if smooth else Slice()
+
+    def _together(self, keys: Sequence[Any], kind: type[Elementwise], why: str) -> Update | None:
+        """Return an update of all of one variable's elements at once, if they are independent."""
+        support, block = self._parts[keys[0]], self._block(keys)
+        if len(keys) > 1 or not isinstance(support, BOXES):
+            return None
+        earlier, scales = self._earlier.get(block.keys), np.ones(support.size)
+        if isinstance(earlier, kind) and earlier.scales.size == support.size:
+            scales = earlier.scales
+        try:
+            return kind(block, Shares(block), scales, why)
+        except Tangled:
+            return None
+
+    def _given(self, keys: Sequence[Any], kernel: Kernel) -> Update:
+        """Return the update by a given kernel; elementwise if it is one that has such a form."""
+        kind = {Slice: ElementSlice, MetropolisHastings: ElementWalk}.get(type(kernel))
+        proposal = getattr(kernel, "proposal", None)
+        built_in = proposal is None or type(proposal) in (
+            RandomWalk,
+            type(MetropolisHastings().proposal),
         )
+        if kind and kernel.tunes and built_in and self._parts[keys[0]].size > _MANY:
+            return self._together(keys, kind, "") or self._nested(keys, kernel)
+        return self._nested(keys, kernel)

@@ -18,11 +18,16 @@ from probkit.distributions.conjugacy.derive import Conjugate
 from probkit.engine import Array, Rng
 from probkit.engine.structure import blank_result
 from probkit.samplers.blocks import Blocks
-from probkit.samplers.sweep.local import Block, Given
+from probkit.samplers.sweep.local import Block, Given, Marginal
 
 #: How many points a derived conditional is tried at, until one can judge it.
 _TRIALS = 3
 _TINY, _HUGE = 1e-300, 1e300
+
+
+def off_bounds(u: Array) -> Array:
+    """Return an unconstrained position, moved inside where a start lay on a bound."""
+    return np.where(np.isinf(u), np.copysign(5.0, u), u)
 
 
 class Update(ABC):
@@ -139,10 +144,7 @@ class Nested(Update):
         if not self.kernel.unconstrained:
             return given, given, value
         with np.errstate(all="ignore"):
-            u = given.support.unconstrain(value)
-        if given.support.free_size < len(value) or np.isfinite(self.block.variables.bounds).any():
-            u = np.where(np.isinf(u), np.copysign(5.0, u), u)  # a start on a bound
-        return given, Unconstrained(given), u
+            return given, Unconstrained(given), off_bounds(given.support.unconstrain(value))
 
     def apply(self, target: Distribution, x: Array, rng: Rng) -> tuple[Array, Stats]:
         kernel, (given, space, u) = self.kernel, self.enter(target, x)
@@ -197,7 +199,12 @@ class Nested(Update):
 
     def describe(self) -> list[tuple[str, str]]:
         why = f" ({self.reason})" if self.reason else ""
-        return [(self.block.text, type(self.kernel).__name__ + why)]
+        out = (
+            f", with {self.block.others.text} integrated out"
+            if isinstance(self.block, Marginal)
+            else ""
+        )
+        return [(self.block.text, type(self.kernel).__name__ + out + why)]
 
 
 @attrs.frozen(eq=False)

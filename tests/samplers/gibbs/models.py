@@ -3,6 +3,7 @@
 import numpy as np
 
 import probkit as pk
+from tests.benchmarks import posteriordb
 
 
 def growth_data(rats=30):
@@ -10,6 +11,14 @@ def growth_data(rats=30):
     a, b = rng.normal(240, 14, (rats, 1)), rng.normal(6, 0.5, (rats, 1))
     y = rng.normal(a + b * (x - 22), 6)
     return {"rat": np.repeat(np.arange(rats), 5), "x": np.tile(x - 22, rats), "y": y.ravel()}
+
+
+def rats_data():
+    """Return posteriordb's rats where there is a clone of it, and else simulated ones."""
+    if not posteriordb.folder():
+        return growth_data()
+    data = posteriordb.data("rats_data")
+    return {"rat": data["rat"] - 1, "x": 1.0 * data["x"] - data["xbar"], "y": 1.0 * data["y"]}
 
 
 def rats(rat, x, y):
