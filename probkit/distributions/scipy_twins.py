@@ -1,5 +1,6 @@
 """What traced code calls in place of the densities and tails of ``scipy.stats``."""
 
+import functools
 from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 
 from probkit.distributions.counts import Multinomial
 from probkit.distributions.family import Family
+from probkit.distributions.location_scale import Normal
 from probkit.distributions.multivariate import Dirichlet, MultivariateNormal, MultivariateStudentT
 from probkit.distributions.scipy_adapter import _NEW_STYLE, FAMILIES, from_scipy
 from probkit.engine import Array, is_traced
@@ -16,7 +18,7 @@ from probkit.engine.numpy_api.wrappers import Annotated, elementwise
 from probkit.engine.trace import refuse
 from probkit.engine.tracer import lift
 from probkit.engine.twins import METHODS, Twin
-from probkit.engine.twins.library import ALWAYS, instead_of, original
+from probkit.engine.twins.library import ALWAYS, instead_of, original, substitute
 from probkit.engine.twins.state import twin
 
 _METHODS: dict[str, Callable[[Any, Array], Array]] = {
@@ -46,7 +48,7 @@ def _evaluate(family: Any, method: str, x: Array) -> Array:
         refuse(f"SciPy's {method}() does not compile for this distribution. Write out its formula")
     value = _METHODS[method](family, x)
     # SciPy gives NaN for parameters out of range, even where the point is outside the support.
-    return family._guard(value, everything=True) if method in ("pdf", "pmf") else value
+    return value if type(family) is Normal else family._guard(value, everything=True)
 
 
 class _Frozen(Twin):
@@ -62,7 +64,8 @@ class _Frozen(Twin):
         if name in ("mean", "var", "std"):
             return getattr(self._original(), name)
         call = _univariate if hasattr(self._generic, "shapes") else _multivariate
-        return lambda x=None: call(self._generic, name, original(x), *self._args, **self._kwargs)
+        evaluate = functools.partial(substitute, call, name, self._generic, name)
+        return lambda x=None: evaluate(original(x), *self._args, **self._kwargs)
 
 
 class _NewStyle(Twin):
@@ -111,7 +114,9 @@ def _frozen(frozen: Any, method: str, /, *args: Any, **kwargs: Any) -> Any:
     return _univariate(frozen.dist, method, *args, *frozen.args, **kwargs, **frozen.kwds)
 
 
-def _normal(mean: Any = None, cov: Any = 1) -> Family:
+def _normal(mean: Any = None, cov: Any = 1, allow_singular: bool = False) -> Family:
+    if allow_singular and is_traced(cov):
+        refuse("allow_singular=True does not compile for a traced covariance. Add a small diagonal")
     mean, cov = (
         lift(v) if is_traced(v) else np.asarray(v, float)
         for v in (mean if mean is not None else 0, cov)

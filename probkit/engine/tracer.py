@@ -12,6 +12,7 @@ import numpy as np
 
 from probkit.engine.branching import decide
 from probkit.engine.graph import DTYPES, Node, Shape
+from probkit.engine.integers import decide_value
 from probkit.engine.trace import current, kind_of, refuse
 from probkit.engine.tree import Symbolic, is_traced
 
@@ -245,10 +246,12 @@ class Tracer(Symbolic):
         raise AttributeError(name)
 
     __array_ufunc__, __array_function__ = array_ufunc, array_function
-    __array__ = _needs_value("A library's call", "Write that step with NumPy's functions")
-    __float__ = _needs_value("A library's call", "Write that step with NumPy's functions")
-    __int__ = __index__ = _needs_value(
-        "A slice, a range() or an index into a local list", "Use a mask, or index an array"
+
+    def __index__(self) -> int:
+        return decide_value(self.node)
+
+    __array__ = __float__ = __int__ = _needs_value(
+        "A library's function", "Write that step with NumPy's functions"
     )
     __hash__ = _needs_value("A dict key, a set or a cache", "Index an array instead")
 

@@ -13,7 +13,7 @@ from probkit.engine.numpy_api.shapes import arange, broadcast_to, moveaxis
 from probkit.engine.primitives import views
 from probkit.engine.primitives.arithmetic import cast
 from probkit.engine.primitives.indexing import Part, scatter_add, update
-from probkit.engine.trace import refuse
+from probkit.engine.trace import refuse, tracing
 from probkit.engine.tracer import Tracer, implements, lift, node_of, operand
 from probkit.engine.tree import is_traced
 
@@ -102,6 +102,8 @@ def _rows(source: Shape, indices: Any) -> Part:
 
 def take_rows(x: Any, index: Any) -> Any:
     """Return ``x[index]`` for indices that are known to be in range."""
+    if not tracing():
+        return np.asarray(x)[index]
     return Tracer(_rows(lift(x).shape, [index]).of(node_of(x)))
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from probkit.engine.errors import CompileError, ProbkitError
 from probkit.engine.trace import refuse, tracing
 from probkit.engine.tracer import HANDLERS, dispatch, lift
 from probkit.engine.tree import is_traced
@@ -83,6 +84,16 @@ def refuse_randomness() -> None:
     refuse("it draws random numbers of its own. A step or a proposal should use its rng argument")
 
 
+def substitute(function: Callable[..., Any], name: str, /, *args: Any, **kwargs: Any) -> Any:
+    """Call a twin. If it lacks an option that the original has, user code must not catch that."""
+    try:
+        return function(*args, **kwargs)
+    except CompileError:
+        raise
+    except (TypeError, AttributeError, ProbkitError) as error:
+        refuse(f"{name}() does not compile with these arguments ({error})")
+
+
 class Call(Twin):
     """A library's function or class."""
 
@@ -109,10 +120,7 @@ class Call(Twin):
     def _traced(self, args: Any, kwargs: dict[str, Any]) -> Any:
         function, args, kwargs = self._function, original(args), original(kwargs)
         if self._name in TRACED:
-            try:
-                return TRACED[self._name](*args, **kwargs)
-            except TypeError as error:  # user code must not catch this
-                refuse(f"{function.__name__}() does not compile with these arguments ({error})")
+            return substitute(TRACED[self._name], function.__name__, *args, **kwargs)
         if isinstance(function, np.ufunc) or function in HANDLERS:
             if function not in _OF_SEQUENCES:
                 args = [

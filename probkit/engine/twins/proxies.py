@@ -16,7 +16,14 @@ from probkit.engine.numpy_api.wrappers import annotate
 from probkit.engine.trace import refuse, tracing
 from probkit.engine.tracer import dispatch, is_series, lift
 from probkit.engine.tree import is_traced
-from probkit.engine.twins.library import METHODS, Call, original, public_name, refuse_randomness
+from probkit.engine.twins.library import (
+    METHODS,
+    Call,
+    original,
+    public_name,
+    refuse_randomness,
+    substitute,
+)
 from probkit.engine.twins.state import Twin, is_users, origin, side_effect, twin
 
 _GENERATORS = (np.random.Generator, np.random.RandomState, np.random.BitGenerator, random.Random)
@@ -141,18 +148,53 @@ def _call_method(
     if is_traced(args, kwargs):
         for base in type(real).__mro__:
             if public_name(base) in METHODS:
-                return METHODS[public_name(base)](real, name, *args, **kwargs)
+                return substitute(METHODS[public_name(base)], name, real, name, *args, **kwargs)
         if name == "__getitem__" and isinstance(real, list | tuple):
             return pick(real, *args)
+        if name in ("__add__", "__mul__") and isinstance(real, list) and hasattr(args[0], "dtype"):
+            return NotImplemented
         if name == "__getitem__" and is_series(real):
             return annotate(real)[args[0]]
         if name in ("dot", "__matmul__") and hasattr(real, "__pandas_priority__"):
             product = dispatch(np.matmul, (real, *args), {})
             return product + 0 * annotate(real.iloc[:, 0].isna()) if product.ndim == 1 else product
     result = method(*args, **kwargs)
+    if isinstance(result, Iterator) and result is not real:
+        return map(twin, result)
     if name in ("copy", "__add__", "__mul__", "__or__") or (args and type(args[0]) is slice):
         return unshared(result)
     return twin(result)
+
+
+class _Table(Twin):
+    """A copy of a pandas table, to which traced code may add columns."""
+
+    def __init__(self, frame: Any) -> None:
+        self._frame, self._added = frame, dict[Any, Any]()
+
+    def _original(self) -> Any:
+        if self._added:
+            refuse("a table with traced columns can only be read a column at a time")
+        return self._frame
+
+    def __len__(self) -> int:
+        return len(self._frame)
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        if is_traced(value := original(value)):
+            self._added[name] = value * annotate(self._frame.assign(one=1)["one"])
+        else:
+            self._added.pop(name, None)
+            self._frame[name] = value
+
+    def __getitem__(self, key: Any) -> Any:
+        if not isinstance(key, str):
+            return twin(self._original())[key]
+        return self._added[key] if key in self._added else twin(self._frame[key])
+
+    def __getattr__(self, name: str) -> Any:
+        column = name in self._added or name in self._frame
+        return self[name] if column else getattr(twin(self._original()), name)
 
 
 def unshared(container: Any) -> Any:
@@ -163,6 +205,8 @@ def unshared(container: Any) -> Any:
         return [*map(twin, container)]
     if origin(type(container).__module__) == "user" or type(container) is types.SimpleNamespace:
         return proxy(container, fresh=True)
+    if public_name(type(container)) in ("pandas.DataFrame", "pandas.core.DataFrame"):
+        return _Table(container)
     return container if isinstance(container, _CONTAINERS) else twin(container)
 
 
@@ -200,7 +244,9 @@ class Class(Call):
         cls = self._function
         init = cls.__init__
         plain = cls.__new__ is object.__new__ and type(cls).__call__ is type.__call__
-        if not tracing() or issubclass(cls, tuple) or hasattr(cls, "__attrs_attrs__"):
+        # Records stay as they are, so that they can be a loop's carry or a kernel's state.
+        record = issubclass(cls, tuple) and not any(map(is_users, vars(cls).values()))
+        if not tracing() or record or hasattr(cls, "__attrs_attrs__"):
             return cls(*args, **kwargs)
         if not (plain and is_users(init) and cls.__setattr__ is object.__setattr__):
             return proxy(cls(*args, **kwargs), fresh=True)

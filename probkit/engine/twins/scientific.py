@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from probkit.engine.faults import fail_unless
+from probkit.engine.numpy_api.indexing import take_rows
 from probkit.engine.numpy_api.linalg import solve_lower
 from probkit.engine.numpy_api.masked import Masked
 from probkit.engine.numpy_api.special import logsumexp
@@ -97,6 +98,32 @@ def _interpolate(spline: Any, name: str, x: Any) -> Any:
     return dispatch(np.interp, (x, xs, ys, *ends), {})
 
 
+def _spline(spline: Any, name: str, x: Any) -> Any:
+    """Call a piecewise polynomial, such as a ``scipy.interpolate.CubicSpline``."""
+    if name != "__call__" or spline.c.ndim != 2 or spline.extrapolate not in (True, False):
+        refuse("only the values of a spline through numbers compile")
+    knots, x = spline.x, lift(x)
+    if knots[0] > knots[-1]:
+        refuse("a spline's knots must increase")
+    piece = np.searchsorted(knots[1:-1], x, "right") if len(knots) > 2 else lift(0)
+    y = np.polyval([take_rows(row, piece) for row in spline.c], x - take_rows(knots, piece))
+    return y if spline.extrapolate else np.where((x < knots[0]) | (x > knots[-1]), np.nan, y)
+
+
+def _chebyshev(x: Any, c: Any) -> Any:
+    """Sum a Chebyshev series by Clenshaw's recurrence."""
+    x, c, last, before = lift(x), _coefficients(c), 0.0, 0.0
+    for k in range(len(c) - 1, 0, -1):
+        last, before = c[k] + 2 * x * last - before, last
+    return c[0] + x * last - before
+
+
+def _coefficients(c: Any) -> Any:
+    if lift(c).ndim != 1:
+        raise TypeError("the coefficients must be a vector")
+    return lift(c)
+
+
 def _joined(joiner: Any, name: str, key: Any) -> Any:
     """Index ``np.r_`` or ``np.c_``."""
     parts = [np.atleast_1d(lift(x)) for x in (key if isinstance(key, tuple) else (key,))]
@@ -108,6 +135,7 @@ METHODS["numpy.lib.AxisConcatenator"] = _joined
 METHODS["numpy.poly1d"] = lambda p, name, x: (
     np.polyval(p.coeffs, lift(x)) if name == "__call__" else refuse(f"poly1d.{name} is not traced")
 )
+METHODS["scipy.interpolate.PPoly"] = _spline
 METHODS["scipy.interpolate.interp1d"] = _interpolate
 
 
@@ -246,6 +274,8 @@ TRACED.update(
         "numpy.float64": lambda x: Tracer(lift(x).astype(float).node),
         "numpy.int64": lambda x: Tracer(lift(x).astype(int).node),
         "numpy.linalg.inv": lambda a: _solve(a, np.eye(lift(a).shape[-1])),
+        "numpy.polynomial.polyval": lambda x, c: np.polyval(_coefficients(c)[::-1], lift(x)),
+        "numpy.polynomial.chebval": _chebyshev,
         "scipy.linalg.inv": lambda a: _scipy_solve(a, np.eye(lift(a).shape[-1])),
         "scipy.linalg.det": _numpy(np.linalg.det),
         "scipy.linalg.norm": _numpy(np.linalg.norm),

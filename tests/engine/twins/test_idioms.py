@@ -30,6 +30,7 @@ FROZEN, JOINT = stats.gamma(3, scale=2), stats.multivariate_normal(LIST, np.eye(
 NEW_STYLE = stats.Normal(mu=1, sigma=2)
 LOGPDF = norm(1, 2).logpdf
 CURVE = interpolate.interp1d(T, Y, fill_value="extrapolate")
+SPLINE = interpolate.CubicSpline(T, Y)
 FACTOR = linalg.cho_factor(np.eye(7) + 0.3)
 SETTINGS = SimpleNamespace(scale=2.0, table=Y)
 PAIR = namedtuple("Pair", "t y")(T, Y)
@@ -186,6 +187,12 @@ def change_point(x):
     return total
 
 
+def table_copy(x):
+    table = FRAME.copy()
+    table["residual"] = table.y - x[0]
+    return (table.residual * table["t"]).sum()
+
+
 def guards(x):
     a, b, c = x
     if not (-1 < a < 1 and b > -1) or c > 1.5:
@@ -319,6 +326,20 @@ SMOOTH = {
 }
 BRANCHING = {
     "guards": guards,
+    "local_list": lambda x: [1.0, x[1], 3.0][index(x)] + Y[: np.searchsorted(T, x[0])].sum(),
+    "table_copy": table_copy,
+    "rows": lambda x: sum(x[0] * r["y"] for _, r in FRAME.iterrows()) + np.sum(LIST * x),
+    "series": lambda x: (
+        np.polynomial.chebyshev.chebval(T, x) + np.polynomial.polynomial.polyval(T, x)
+    ),
+    "spline": lambda x: SPLINE(x),
+    "out_of_range": lambda x: [
+        stats.expon.logpdf(-1, scale=x[0]),
+        stats.gamma.logpdf(1, x[0]),
+        stats.uniform.logpdf(0, -1, x[0]),
+        stats.poisson.logpmf(1, x[0]),
+        stats.lognorm.pdf(1, x[0]),
+    ],
     "helper_in_loop": lambda x: sum(np.sum(huber(t - x[0], 0.5)) for t in np.arange(-2, 2, 0.1)),
     "change_point": change_point,
     "np_piecewise": lambda x: np.piecewise(T, [x[0] > T], [lambda t: t * x[1], 2.0]),
