@@ -109,7 +109,7 @@ class Distribution(ABC):  # noqa: B024 - which methods must exist depends on the
         return {}
 
     def with_start(self, x: Any) -> "Distribution":
-        """Return this distribution with any unknown shapes taken from a start, which may be None."""
+        """Return this distribution with unknown shapes taken from a start, which may be None."""
         return self
 
     def start(self, rng: Rng) -> Point | None:

@@ -122,6 +122,10 @@ def check_names(names: Iterable[Any]) -> None:
             )
 
 
+def _as_dict(parts: Mapping[str, Support]) -> Mapping[str, Support]:
+    return dict(parts)
+
+
 def _split(flat: Array, sizes: Iterable[int]) -> Iterable[Array]:
     start = 0
     for size in sizes:
@@ -133,7 +137,7 @@ def _split(flat: Array, sizes: Iterable[int]) -> Iterable[Array]:
 class Variables(Support):
     """Named variables, each with a support of its own. A point is a dict."""
 
-    parts: Mapping[str, Support] = attrs.field(converter=dict)
+    parts: Mapping[str, Support] = attrs.field(converter=_as_dict)
 
     def __attrs_post_init__(self) -> None:
         if not self.parts:

@@ -1,7 +1,7 @@
-"""Sufficient statistics: making a sum of squares over fixed data cost the same for any number of rows.
+"""Sufficient statistics: a sum of squares over fixed data, at a cost free of the number of rows.
 
-If the residuals are ``A c``, for a matrix ``A`` of data and a short vector ``c`` that depends on the
-inputs, then their sum of squares is that of ``R c``, for the triangle ``R`` with ``R'R = A'A``.
+If the residuals are ``A c``, for a matrix ``A`` of data and a short vector ``c`` that depends on
+the inputs, then their sum of squares is that of ``R c``, for the triangle ``R`` with ``R'R = A'A``.
 """
 
 from __future__ import annotations
@@ -109,7 +109,7 @@ def _scaled(terms: list[_Term] | None, weight: Any, factor: Any) -> list[_Term] 
 
 
 def _triangle(terms: Sequence[_Term], n: int, less: Any = None) -> np.ndarray:
-    """Return R for the terms' columns, a block of rows at a time, after taking off ``less(rows)``."""
+    """Return R for the terms' columns less ``less(rows)``, a block of rows at a time."""
     triangle = np.zeros((0, sum(term.basis.shape[1] for term in terms)))
     for start in range(0, n, _BLOCK_ROWS):
         rows = slice(start, start + _BLOCK_ROWS)
@@ -120,7 +120,7 @@ def _triangle(terms: Sequence[_Term], n: int, less: Any = None) -> np.ndarray:
 
 
 def _sum_of_squares(terms: Sequence[_Term], n: int) -> Any:
-    """Return the terms' sum of squares from sufficient statistics, unless that would be no faster."""
+    """Return the terms' sum of squares from sufficient statistics, unless that is no faster."""
     dense, groups = [t for t in terms if not t.picks], [t for t in terms if t.picks]
     columns = sum(term.basis.shape[1] for term in dense)
     levels = sum(term.coefficients.size for term in groups)

@@ -160,7 +160,7 @@ _SPECIAL: dict[str, Sequence[Rule | None]] = {
     "stdtr": [_numerical(special.stdtr, 0), lambda g, y, df, t: g * _t_density(df, t)],
 }
 
-RULES = {
+RULES: dict[Any, Sequence[Rule | None]] = {
     **_CORE,
     **{fns.libm(name): rules for name, rules in _LIBM.items()},
     **{fns.special(name): rules for name, rules in _SPECIAL.items()},

@@ -78,7 +78,7 @@ def skeleton(tree: Any, kinds: Leaves = NUMBERS) -> Hashable:
         return Offstage
     if branches is None:
         return tree if tree is None or isinstance(tree, str | int) else ("object", id(tree))
-    label = tuple(sorted(tree, key=str)) if isinstance(tree, dict) else type(tree)
+    label: Any = tuple(sorted(tree, key=str)) if isinstance(tree, dict) else type(tree)
     return label, *(skeleton(branch, kinds) for branch in branches)
 
 

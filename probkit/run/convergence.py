@@ -95,7 +95,7 @@ def _screen(x: Array) -> tuple[Array, Array]:
 
 def stuck_chains(variables: Mapping[str, Array]) -> list[int]:
     """Return the chains in which no variable ever changed."""
-    stuck = True
+    stuck: Array = True
     for array in variables.values():
         x = thinned(array, 0)
         stuck = stuck & np.all(x == x[:, :1], axis=(1, 2))

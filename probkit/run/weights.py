@@ -1,4 +1,4 @@
-"""Weighted draws: their diagnostics, their evidence, and resampling for tools that know no weights."""
+"""Weighted draws: diagnostics, evidence, and resampling for tools that know no weights."""
 
 import functools
 import math
@@ -129,7 +129,8 @@ class Weighted:
         heavy = (not k <= 0.7 and ess < 0.9 * n) or (k > 0.5 and ess < 0.25 * n)
         if heavy or ess < min(100, 0.1 * n):
             return [
-                f"The importance weights are heavy-tailed (Pareto k {k:.2f}, weight ESS {ess:.0f} of "
-                f"{n}), so a few draws rule the estimates. Use a wider proposal, nearer the target."
+                f"The importance weights are heavy-tailed (Pareto k {k:.2f}, weight ESS {ess:.0f} "
+                f"of {n}), so a few draws rule the estimates. Use a wider proposal, nearer the "
+                "target."
             ]
         return []

@@ -90,7 +90,7 @@ class Hamiltonian(Kernel):
         return PacedState(new.x, new.log_prob, new.grad, pace), stats
 
     def force(self, gradient: Array) -> Array:
-        """Return the whitened force. Beyond a wall the gradient may be NaN, which counts as none."""
+        """Return the whitened force. Beyond a wall the gradient may be NaN: that is no force."""
         return self._tuning.metric.pull(np.where(np.isnan(gradient), 0.0, gradient))
 
     def leapfrog(self, target: Distribution, phase: Phase, step_size: Array) -> Phase:

@@ -24,6 +24,10 @@ _DURATION = 2.0
 _WALLED = 0.35
 
 
+def _max_steps(value: Any) -> int:
+    return as_count(value, "max_steps")
+
+
 @register("hmc")
 @attrs.frozen(eq=False)
 class HMC(Hamiltonian):
@@ -46,9 +50,7 @@ class HMC(Hamiltonian):
     """
 
     target_accept: float = attrs.field(default=0.87, kw_only=True)
-    max_steps: int = attrs.field(
-        default=1024, kw_only=True, converter=lambda n: as_count(n, "max_steps")
-    )
+    max_steps: int = attrs.field(default=1024, kw_only=True, converter=_max_steps)
     _steps: Array = attrs.field(default=np.array(4), kw_only=True, repr=False)
     _scale: float = attrs.field(default=2.0, kw_only=True, repr=False)
     _reach: float = attrs.field(default=1.0, kw_only=True, repr=False)
@@ -86,7 +88,8 @@ class HMC(Hamiltonian):
         tuned = Hamiltonian.adapt(self, target, window)
         tuning, scale, last = tuned._tuning, self._scale, window.done == window.total
         if last or not (tuning.gain or tuning.metric is self._tuning.metric):
-            scale = longest_scale(*typical_rows(tuning.history, "x"), tuning.metric)
+            x, chain = typical_rows(tuning.history, "x")
+            scale = longest_scale(x, chain, tuning.metric)
             scale = scale if 0.5 < scale < math.inf else 1.0
         # Shorter trajectories end beyond a wall less often.
         walled = _WALLED if self._tuning.gain else window.stats["_walled"].mean()

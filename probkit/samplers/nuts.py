@@ -183,7 +183,7 @@ class NUTS(Hamiltonian):
         loop = engine.while_loop(
             lambda s: (s[0] < count) & s[1].sound, add_point, (0, empty, waiting)
         )
-        return loop[1]  # type: ignore[no-any-return]
+        return loop[1]
 
     def problems(self, stats: Mapping[str, Any]) -> list[str]:
         found, capped = Hamiltonian.problems(self, stats), np.mean(stats["reached_max_treedepth"])

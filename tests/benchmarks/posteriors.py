@@ -1,7 +1,8 @@
 """Eleven real posteriors, in smallest bulk ESS a second, beside nutpie and stanli.
 
-Set POSTERIORDB to a clone of posteriordb, and run ``python -m tests.benchmarks.posteriors [NAME...]``.
-A row counts only if probkit's means agree with the better peer's.
+Set POSTERIORDB to a clone of posteriordb, and run
+``python -m tests.benchmarks.posteriors [NAME...]``. A row counts only if probkit's means agree
+with the better peer's.
 """
 
 import contextlib

@@ -1,8 +1,8 @@
 """Every sampler through every way of giving a target, with 1, 4 and 64 chains, small and large.
 
 Each cell is the least, over those six cases, of a plain NumPy program's time for an evaluation or a
-draw over probkit's, in whole repeat calls: below 1, NumPy is faster. For Markov samplers and SMC the
-program is a random walk over all chains at once, which takes a black box a point at a time.
+draw over probkit's, in whole repeat calls: below 1, NumPy is faster. For Markov samplers and SMC
+the program is a random walk over all chains at once, which takes a black box a point at a time.
 Run ``python -m tests.benchmarks.ways_in [SAMPLER...]``.
 """
 

@@ -1,4 +1,4 @@
-"""Default settings against posteriordb's reference draws. Set POSTERIORDB to a clone to run these."""
+"""Default settings against posteriordb's reference draws. POSTERIORDB must name a clone."""
 
 import warnings
 

@@ -1,4 +1,4 @@
-"""The function that Python calls: a graph applied to a range of rows, a group of lanes at a time."""
+"""The function that Python calls: a graph applied to a range of rows, in groups of lanes."""
 
 from __future__ import annotations
 

@@ -115,7 +115,7 @@ class Lowering:
         value = self.values.get(node)
         if value is None:
             return node.op.element(node, index, self)
-        return value if isinstance(value, Value) else value(index if node.shape else ())  # type: ignore[no-any-return]
+        return value if isinstance(value, Value) else value(index if node.shape else ())
 
     def reader(self, node: Node) -> Callable[[Index], Value]:
         return lambda index: self.read(node, index)

@@ -43,7 +43,7 @@ class _Effect(Primitive):
 
 def _publish(node: Node, lowering: Lowering, mask: Value, results: Sequence[Buffer] = ()) -> int:
     """Copy a node's handle and arguments to where Python finds them. Return the site's number."""
-    slots = []
+    slots: list[Slot] = []
     for arg in node.args:
         buffer = lowering.memory.visible(arg.shape, arg.kind)
         buffer.fill(lowering.reader(arg) if slots else lambda _: mask)
