@@ -115,7 +115,8 @@ class ParallelTempering(Kernel):
         base: Any = target.target if isinstance(target, Unconstrained) else target
         u = np.zeros(base.support.free_size)
         x = base.support.constrain(u)[0]
-        kernel = self.kernel or default_kernel(base, x)
+        tuned = self._ladder and self._ladder.kernels[0]
+        kernel = tuned or self.kernel or default_kernel(base, x)
         free = kernel.unconstrained
         reference = Prior(base, free) if has_proper_prior(base) else Wide.on(base.support, free)
         tempered = Tempered(target if free else base, reference, 1.0)

@@ -68,9 +68,9 @@ class Path:
         moved = self._moves[form].rows(len(particles), particles, rng, *shared, shared=3)
         return moved
 
-    def restore(self, particles: Particles) -> tuple[Array, Array]:
-        """Return the points and log-densities of particles as the user sees them."""
-        return self._restore.rows(len(particles), particles)  # type: ignore[no-any-return]
+    def restore(self, particles: Particles) -> Array:
+        """Return the particles' points as the user sees them."""
+        return self._restore.rows(len(particles), particles)[0]
 
     def confirm(self, particles: Particles) -> bool:
         """Say whether Python agrees with the compiled density at a few particles."""

@@ -71,7 +71,7 @@ def make_plan(path: Path, kernel: Kernel, n: int, ess: float, rng: Rng) -> Plan 
             particles, kernel = _tune(path, particles, kernel, beta, windows, rng)
         particles, stage = _mix(path, particles, kernel, beta, rng)
         stages.append(stage)
-    plan = Plan(path, oversampling, tuple(stages), path.restore(particles)[0][0])
+    plan = Plan(path, oversampling, tuple(stages), path.restore(particles)[0])
     return plan if path.confirm(particles) else None
 
 

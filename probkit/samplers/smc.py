@@ -90,7 +90,7 @@ class SMC(Sampler):
         batches = [plan.path.draw(n, rng) for _ in range(plan.oversampling)]
         particles = tree.map_leaves(lambda *parts: np.concatenate(parts), *batches)
         if not len(particles):  # an estimate of zero, and any points to go with it
-            return _draws(plan, np.tile(plan.point, (n, 1)), np.full(n, -np.inf), -np.inf, 0.0)
+            return _draws(plan, np.tile(plan.point, (n, 1)), -np.inf, 0.0)
 
         log_evidence, beta, count = 0.0, 0.0, n * plan.oversampling
         lineages = Lineages(count, len(particles))
@@ -103,7 +103,7 @@ class SMC(Sampler):
             beta, count = stage.beta, n
             steps = stage.steps * (2 if beta == 1 else 1)
             particles = plan.path.move(particles[parents], stage.kernel, beta, steps, rng)[0]
-        return _draws(plan, *plan.path.restore(particles), log_evidence, lineages.error)
+        return _draws(plan, plan.path.restore(particles), log_evidence, lineages.error)
 
     def summarize(self, stats: Mapping[str, Array]) -> dict[str, Any]:
         value, error = pool_replicates(stats["log_evidence"][:, 0], stats["log_evidence_se"][:, 0])
@@ -122,7 +122,7 @@ class SMC(Sampler):
         return found
 
 
-def _draws(plan: Plan, x: Array, log_prob: Array, log_evidence: float, error: float) -> Draws:
+def _draws(plan: Plan, x: Array, log_evidence: float, error: float) -> Draws:
     """Return a replicate's particles, with its figures repeated for each."""
     figures = {
         "log_evidence": log_evidence,
@@ -130,5 +130,5 @@ def _draws(plan: Plan, x: Array, log_prob: Array, log_evidence: float, error: fl
         "temperatures": len(plan.stages),
         "stuck": plan.stages[-1].stuck,
     }
-    stats = {"lp": log_prob, **{name: np.full(len(x), value) for name, value in figures.items()}}
+    stats = {name: np.full(len(x), value) for name, value in figures.items()}
     return Draws(x, np.full(len(x), log_evidence), stats)
