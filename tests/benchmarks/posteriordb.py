@@ -19,9 +19,8 @@ def _read(*parts):
 
 
 def data(name):
-    return {
-        key: np.array(value)[()] for key, value in _read("data", "data", f"{name}.json.zip").items()
-    }
+    values = _read("data", "data", f"{name}.json.zip")
+    return {key: np.array(x) if isinstance(x, list) else x for key, x in values.items()}
 
 
 def reference(name):

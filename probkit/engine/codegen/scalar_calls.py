@@ -2,7 +2,7 @@
 
 import ctypes
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from probkit.engine.codegen.ir import Value
 from probkit.engine.codegen.memory import Allocator
@@ -37,6 +37,14 @@ def call_libm(name: str, *args: Value) -> Value:
     """Apply a function of the C library."""
     args[0].ir.declare(name, "double", ["double"] * len(args))
     return _by_lane(f"@{name}", args, [])
+
+
+def mend(result: Value, wrong: Value, right: Callable[[], Value]) -> Value:
+    """Replace a result where it is wrong, by a slow call made only if some lane needs it."""
+    cell = Allocator(result.ir, None).variable(result, result.varying)
+    with result.ir.when(wrong.any(), rarely=True):
+        cell.store((), wrong.select(right(), result))
+    return cell()
 
 
 def _by_lane(callee: str, args: Sequence[Value], extra: list[str]) -> Value:

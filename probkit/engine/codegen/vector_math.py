@@ -8,8 +8,7 @@ import math
 from collections.abc import Sequence
 
 from probkit.engine.codegen.ir import Value
-from probkit.engine.codegen.memory import Allocator
-from probkit.engine.codegen.scalar_calls import call_libm
+from probkit.engine.codegen.scalar_calls import call_libm, mend
 
 # Adding this rounds a float to a whole number, which is then the low bits of the sum.
 _ROUND = 1.5 * 2.0**52
@@ -196,13 +195,8 @@ def _sine(x: Value, quarter_turns: int, name: str) -> Value:
     quadrant = rounded.bits() + quarter_turns
     cosine = polynomial(r * r, [(-1) ** n / math.factorial(2 * n) for n in range(9)])
     value = (quadrant & 1).equals(0).select(sin_reduced(r), cosine)
-    result = Allocator(x.ir, None).variable(
-        (quadrant & 2).equals(0).select(value, -value), x.varying
-    )
-    huge = abs(x) > 2.0**30
-    with x.ir.when(huge.any(), rarely=True):
-        result.store((), huge.select(call_libm(name, x), result()))
-    return result()
+    result = (quadrant & 2).equals(0).select(value, -value)
+    return mend(result, abs(x) > 2.0**30, lambda: call_libm(name, x))
 
 
 def sin(x: Value) -> Value:

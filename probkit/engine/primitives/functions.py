@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from probkit.engine.codegen import vector_math
+from probkit.engine.codegen import vector_gamma, vector_math
 from probkit.engine.codegen.ir import Value
 from probkit.engine.codegen.scalar_calls import call_libm, call_scipy
 from probkit.engine.graph import Node, Primitive
@@ -38,7 +38,8 @@ def libm(name: str) -> Elementwise:
 @functools.cache
 def special(name: str) -> Elementwise:
     """Return a function of ``scipy.special`` as an operation."""
-    return Elementwise(name, functools.partial(call_scipy, name), long=True)
+    in_lanes = {"gammaln": vector_gamma.gammaln, "psi": vector_gamma.psi}
+    return Elementwise(name, in_lanes.get(name, functools.partial(call_scipy, name)), long=True)
 
 
 class _Partials(Primitive):
