@@ -1,5 +1,6 @@
 """Deriving the exact conditionals of a model's variables from the table of rules."""
 
+import contextlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -10,7 +11,11 @@ from probkit.core.distribution import Distribution
 from probkit.core.errors import ArgumentError
 from probkit.core.support import Point, Real
 from probkit.distributions.bounded import Beta
-from probkit.distributions.conjugacy.gaussian import normal_conditional, residual_form
+from probkit.distributions.conjugacy.gaussian import (
+    normal_conditional,
+    residual_form,
+    row_conditional,
+)
 from probkit.distributions.conjugacy.rules import TABLE, Prior, Rule, Statistics
 from probkit.distributions.location_scale import Normal
 from probkit.distributions.model.graph import Graph, Values
@@ -61,7 +66,7 @@ def _statistics(rule: Rule, values: Values, parent: str, name: str) -> Statistic
     except Tangled as error:
         raise Tangled(f"the {rule.parameter} of {name} {error}") from None
     if not exponent:
-        raise Tangled(f"it is not the {rule.parameter} of {name}")
+        raise Tangled(f"no rule covers its part in {name}")
     if not (bare if rule.power is None else exponent == rule.power):
         raise Tangled(f"the {rule.parameter} of {name} is not the right power of it")
     coefficient = substitute(parameter, {source.node: 1.0})
@@ -150,10 +155,15 @@ class Conjugacy:
             return Conjugate((name,), "its prior", lambda x: graph.at(x).distribution(name))
         try:
             if self._is_normal(name):
-                try:
+                with contextlib.suppress(Tangled):
                     return self._normal(name, [])
-                except Tangled:
-                    return self._normal(None, [name])
+                if len(graph.nodes[name].shape or ()) > 1:
+                    with contextlib.suppress(Tangled):
+                        at = formula(
+                            graph, terms, lambda x: row_conditional(graph.at(x), terms, name)
+                        )
+                        return Conjugate((name,), "MultivariateNormal for each row", at)
+                return self._normal(None, [name])
             entries = [e for e in TABLE if isinstance(e, Prior) and e.prior is self.family(name)]
             if not entries:
                 family = self.family(name)

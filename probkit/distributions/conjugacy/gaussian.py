@@ -1,7 +1,7 @@
 """The joint normal conditional of variables that enter normal terms linearly."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import attrs
@@ -16,6 +16,7 @@ from probkit.distributions.model.graph import Values
 from probkit.distributions.numerics import LOG_2PI
 from probkit.engine import Array, Rng
 from probkit.engine.structure import Owners, Tangled, affine, depends, require_no_branch, substitute
+from probkit.engine.tracer import lift
 
 #: The most numbers that are drawn through one Cholesky factor.
 MAX_DENSE = 1000
@@ -88,6 +89,32 @@ class Arrow(Distribution):
         return total
 
 
+@attrs.frozen(eq=False)
+class Rows(Distribution):
+    """Independent normal vectors, laid end to end. Each has log-density h'v - v' P v / 2."""
+
+    precision: Array
+    shift: Array
+
+    @property  # type: ignore[misc]
+    def support(self) -> Support:
+        """All real vectors of the length of the rows together."""
+        return Real(self.shift.size)
+
+    def _each(self, function: Callable[..., Array], *others: Array) -> Array:
+        def row(_: None, own: tuple[Array, ...]) -> tuple[None, Array]:
+            return None, function(Arrow(corner=own[0], corner_shift=own[1]), *own[2:])
+
+        return engine.scan(row, None, (self.precision, self.shift, *others))[1]
+
+    def sample(self, rng: Rng, size: Any = None) -> Array:
+        draws = self._each(lambda row: row.sample(rng, size))
+        return np.moveaxis(draws, 0, -2).reshape(*draws.shape[1:-1], -1)
+
+    def log_prob(self, x: Array) -> Array:
+        return np.sum(self._each(Arrow.log_prob, np.reshape(x, self.shift.shape)))
+
+
 def residual_form(family: type | None) -> Any:
     """Return the function that gives a family's residual and weight, or None."""
     entries = (e for e in reversed(TABLE) if isinstance(e, Residual))
@@ -99,6 +126,42 @@ def _add(total: dict[str, list[Array]], **terms: Array) -> None:
         total.setdefault(name, []).append(term)
 
 
+def _residuals(
+    values: Values, terms: Sequence[str], variables: Sequence[Array]
+) -> Iterator[tuple[Array, Array, Array]]:
+    """Yield each term's residual, its value where the variables are zero, and its weight."""
+    for name in terms:
+        child = values.result(name)
+        if (form := residual_form(type(child))) is None:
+            raise Tangled(f"{name} is not normal")
+        residual, weight = form(child, values[name])
+        require_no_branch([v.node for v in variables])
+        if depends(weight, variables):
+            raise Tangled(f"the spread of {name} depends on it")
+        if not depends(residual, variables):
+            continue
+        residual = np.broadcast_to(residual, np.broadcast_shapes(residual.shape, np.shape(weight)))
+        try:  # all at once, because it may be linear in each and not in both
+            affine(residual, {v.node: _ones(v) for v in variables})
+        except Tangled as error:
+            raise Tangled(f"the mean of {name} {error}") from None
+        yield residual, substitute(residual, {v.node: 0.0 for v in variables}), weight
+
+
+def _outer(slopes: Array) -> Array:
+    return slopes[..., :, None] * slopes[..., None, :]
+
+
+def _ones(like: Array) -> Array:
+    return np.ones_like(like)[..., None]
+
+
+def _totals(parts: dict[str, list[Array]], *needed: str) -> dict[str, Array]:
+    if not all(name in parts for name in needed):
+        raise Tangled("its conditional is flat")
+    return {name: functools.reduce(np.add, terms) for name, terms in parts.items()}
+
+
 def normal_conditional(
     values: Values, terms: Sequence[str], sparse: str | None, dense: Sequence[str]
 ) -> Arrow:
@@ -107,7 +170,6 @@ def normal_conditional(
     No term may depend on two elements of the variable ``sparse``.
     """
     u, others = values[sparse] if sparse else None, [values[name] for name in dense]
-    variables = others if u is None else [u, *others]
     size = sum(v.size for v in others)
     if size > MAX_DENSE:
         raise Tangled(f"more than {MAX_DENSE} of its elements depend on each other")
@@ -116,42 +178,35 @@ def normal_conditional(
         v.node: np.eye(size)[end - v.size : end].reshape(*v.shape, size)
         for v, end in zip(others, ends)
     }
-    total: dict[str, list[Array]] = {}
-    for name in terms:
-        child = values.result(name)
-        if (form := residual_form(type(child))) is None:
-            raise Tangled(f"{name} is not normal")
-        residual, weight = form(child, values[name])
-        if depends(weight, variables):
-            raise Tangled(f"the spread of {name} depends on it")
-        if not depends(residual, variables):
-            continue
-        if np.shape(weight):
-            residual = np.broadcast_to(residual, np.broadcast_shapes(residual.shape, weight.shape))
-        try:
-            if u is not None and others:  # it may be linear in each, and not in both
-                affine(residual, {v.node: np.ones((*v.shape, 1)) for v in variables})
-            own = None if u is None else affine(residual, {u.node: _ones(u)})
-            slopes = affine(residual, columns) if others else None
-        except Tangled as error:
-            raise Tangled(f"the mean of {name} {error}") from None
-        offset = substitute(residual, {v.node: 0.0 for v in variables})
+    parts: dict[str, list[Array]] = {}
+    for residual, offset, weight in _residuals(
+        values, terms, others if u is None else [u, *others]
+    ):
+        own = None if u is None else affine(residual, {u.node: _ones(u)})
+        slopes = affine(residual, columns) if others else None
         axes, wide = tuple(range(residual.ndim)), np.expand_dims(weight, -1)
         if own is not None:
             owners, own = Owners.of_elements([residual], u), own[..., 0]
-            _add(total, diagonal=owners.collect(weight * (own * own), residual))
-            _add(total, diagonal_shift=-owners.collect(weight * (own * offset), residual))
+            _add(parts, diagonal=owners.collect(weight * (own * own), residual))
+            _add(parts, diagonal_shift=-owners.collect(weight * (own * offset), residual))
             if slopes is not None:
-                _add(total, border=owners.collect(wide * (own[..., None] * slopes), residual, 1))
+                _add(parts, border=owners.collect(wide * (own[..., None] * slopes), residual, 1))
         if slopes is not None:
-            outer = slopes[..., :, None] * slopes[..., None, :]
-            _add(total, corner=np.sum(wide[..., None] * outer, axes))
-            _add(total, corner_shift=-np.sum(wide * (slopes * offset[..., None]), axes))
-    require_no_branch([v.node for v in variables])
-    if (u is not None and "diagonal" not in total) or (others and "corner" not in total):
-        raise Tangled("its conditional is flat")
-    return Arrow(**{name: functools.reduce(np.add, parts) for name, parts in total.items()})
+            _add(parts, corner=np.sum(wide[..., None] * _outer(slopes), axes))
+            _add(parts, corner_shift=-np.sum(wide * (slopes * offset[..., None]), axes))
+    return Arrow(**_totals(parts, *["diagonal"] * (u is not None), *["corner"] * bool(others)))
 
 
-def _ones(like: Array) -> Array:
-    return np.ones_like(like)[..., None]
+def row_conditional(values: Values, terms: Sequence[str], name: str) -> Rows:
+    """Return the conditional of a variable, no term of which depends on two of its rows."""
+    v = values[name]
+    width, count = v.shape[-1], v.size // v.shape[-1]
+    rows = np.broadcast_to(np.arange(count).reshape(*v.shape[:-1], 1), v.shape)
+    columns = np.broadcast_to(lift(np.eye(width)), (*v.shape, width))
+    parts: dict[str, list[Array]] = {}
+    for residual, offset, weight in _residuals(values, terms, [v]):
+        owners, wide = Owners([residual], {v.node: rows}, count), np.expand_dims(weight, -1)
+        slopes: Any = affine(residual, {v.node: columns})
+        _add(parts, precision=owners.collect(wide[..., None] * _outer(slopes), residual, 2))
+        _add(parts, shift=-owners.collect(wide * (slopes * offset[..., None]), residual, 1))
+    return Rows(**_totals(parts, "precision"))

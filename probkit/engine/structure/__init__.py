@@ -8,7 +8,13 @@ Each raises :class:`Tangled` unless it can prove what it is asked for.
 from probkit.engine.structure.forms import affine, power
 from probkit.engine.structure.formula import Formula, blank_result
 from probkit.engine.structure.owners import Owners
-from probkit.engine.structure.rewriting import Tangled, depends, require_no_branch, substitute
+from probkit.engine.structure.rewriting import (
+    Tangled,
+    before_picking,
+    depends,
+    require_no_branch,
+    substitute,
+)
 from probkit.engine.structure.thresholds import totals_by_threshold
 
 __all__ = [
@@ -16,6 +22,7 @@ __all__ = [
     "Owners",
     "Tangled",
     "affine",
+    "before_picking",
     "blank_result",
     "depends",
     "power",

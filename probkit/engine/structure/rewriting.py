@@ -1,6 +1,6 @@
 """The part of a trace that depends on some nodes, and that part with other values for them."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from probkit.engine import tree
@@ -56,3 +56,16 @@ def substitute(value: Any, replacements: Mapping[Node, Any]) -> Tracer:
         if node not in replacements:
             new[node] = _rebuild(node, [new.get(arg, arg) for arg in node.args])
     return Tracer(new.get(root, root))
+
+
+def before_picking(function: Callable[[Tracer], Any], array: Tracer, rank: int) -> Any:
+    """Apply a function that maps each block of the last ``rank`` axes to one of the same shape.
+
+    If the array is ``table[index]``, that is done to the table, and the rows are picked after.
+    """
+    node = array.node
+    if node.op is GATHER and len(node.shape) - len(node.args[1].shape) >= rank:
+        table = Tracer(node.args[0])
+        if table.size <= array.size:
+            return Tracer(Part(node.shape, None, node.args[1:]).of(function(table).node))
+    return function(array)

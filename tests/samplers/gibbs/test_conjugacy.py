@@ -46,6 +46,10 @@ PAIRS = [
     (pk.Normal(1, 2), lambda v: pk.LogNormal(C * v, 2)),
     (pk.Normal(1, 2, shape=2), lambda v: pk.MultivariateNormal(v, COV, shape=(2, 2))),
     (pk.MultivariateNormal([1, 2], COV), lambda v: pk.Normal(np.outer(C, [1, 2])[::-1] @ v, 3)),
+    (
+        pk.MultivariateNormal([1, 2], COV, shape=(2, 2)),
+        lambda v: pk.Normal(v[GROUP, 0] + v[GROUP, 1] * C, 3),
+    ),
 ]
 
 
@@ -127,6 +131,16 @@ def test_intercept_slope_and_effects_are_drawn_jointly():
     offsets = np.dstack([draws["a"], draws["b"], draws["u"]]) - cov @ design.T @ y * 4
     assert_mean(offsets, 0)
     assert_mean(offsets[..., :3, None] * offsets[..., None, :3], cov[:3, :3])
+
+
+def test_a_large_regression():
+    rng = np.random.default_rng(0)
+    X, y = rng.standard_normal((3000, 8)) + 1, rng.standard_normal(3000)
+    model = pk.Model(b=pk.Normal(0, 1, shape=8), y=lambda b: pk.Normal(X[:, ::-1] @ b[::-1], 2))
+    cov = np.linalg.inv(X.T @ X / 4 + np.eye(8))
+    offsets = run(model.observe(y=y), warmup=1, draws=200)[0]["b"] - cov @ X.T @ y / 4
+    assert_mean(offsets, 0)
+    assert_mean(offsets**2, np.diag(cov))
 
 
 def test_a_product_of_normals_is_drawn_one_factor_at_a_time():
