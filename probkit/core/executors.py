@@ -178,3 +178,20 @@ class Spread:
                 f"The target cannot be sent to the executor's workers: {error}. Open files, "
                 "libraries and locks inside the log-density, or in a module that workers import."
             ) from error
+
+
+def spread_rows(function: Callable[[Any], Any]) -> Callable[[int, Any], Any]:
+    """Return a ``batch`` for an ``engine.Function``, which runs on the session's executor."""
+    spread = Spread(functools.partial(_each_row, function))
+    return lambda count, rows: engine.tree.map_leaves(
+        lambda *shares: np.concatenate(shares), *spread(count, rows)
+    )
+
+
+def _each_row(function: Callable[[Any], Any], count: int, rows: Any) -> Any:
+    poll, results = engine.current_session().poll, []
+    for i in range(count):
+        poll()
+        # The copy frees any scratch array for the next call.
+        results.append(engine.tree.map_leaves(np.array, function(engine.row(rows, i))))
+    return engine.stack_rows(results)

@@ -12,8 +12,9 @@ from probkit.core.black_box import BlackBox
 from probkit.core.distribution import Distribution
 from probkit.core.errors import ArgumentError, CompileError, SamplingError
 from probkit.core.evaluation import Evaluator, offers
+from probkit.core.executors import spread_rows
 from probkit.core.given_gradient import GivenGradient
-from probkit.core.support import Packed, Point, Support, Variables
+from probkit.core.support import Packed, Point, Support, Variables, packed
 from probkit.engine import Array, Function, Rng, traceable
 
 
@@ -59,7 +60,9 @@ class Prepared(Distribution):
         #: Whether code has been traced that records draws without extras, for want of their names.
         self._extras_missed = False
         self._derives = source.provides("derived")
-        self._derived = Function(source.derived, f"the {role}'s derived values")
+        self._derived = Function(
+            source.derived, f"the {role}'s derived values", batch=spread_rows(source.derived)
+        )
         self._record = Function(self.record, f"the {role}'s derived values")
         methods = {
             "log_prob": (self._log_prob, self._log_prob_rows),
@@ -95,14 +98,19 @@ class Prepared(Distribution):
         self._extras.result = blank = self._box.store.blank
         self._extras_missed |= blank is None and engine.tracing()
         if blank:
-            if self.density.traced(self.point(x)) is None and engine.tracing():
+            if engine.tracing() and self.density.traced(self.point(x)) is None:
                 self._extras.reject(CompileError("the log-density does"))
             values = {**values, **self._extras(self.point(x))}
         return {**values, **self._derived(self.point(x))} if self._derives else values
 
     def record_rows(self, xs: Array) -> dict[str, Array]:
         """Like :meth:`record`, for an array of points."""
-        plain = not (self._flat or self._derives or self._box.store.blank)
+        blank = self._box.store.blank
+        if self._derives and len(xs) and self._derived.traced(self.point(xs[0])) is None:
+            points = engine.vmap(self._classify)(xs)[1]
+            extras = self._box.extras_rows(len(xs), points) if blank else {}
+            return {**self.layout.named(points), **extras, **self._derived.rows(len(xs), points)}
+        plain = not (self._flat or self._derives or blank)
         return {"x": xs} if plain else engine.vmap(self._record)(xs)
 
     def log_prob_rows(self, xs: Array) -> Array:
@@ -162,7 +170,9 @@ class Prepared(Distribution):
                 self._gradient.check(self.layout.pack(point), self.layout)
             if self.support.contains(x) and self.density.traced(point) is not None:
                 plain = self.density(point)
-                if not self.density.confirm(value, -np.inf if np.isnan(plain) else plain):
+                plain = -np.inf if np.isnan(plain) else plain
+                close = engine.agree(value, plain) or self._within_rounding(x, value, plain)
+                if not (close or self.density.confirm(value, plain)):
                     self._forget()
                     return False
         if self._extras_missed and self._box.store.blank:
@@ -170,6 +180,19 @@ class Prepared(Distribution):
             self._forget()
             return False
         return True
+
+    def _within_rounding(self, x: Array, value: float, plain: float) -> bool:
+        """Say whether Python's own result moves as much when ``x`` changes in its last digits.
+
+        It does for an ill-conditioned density. A noisy one changes even where ``x`` does not.
+        """
+        if not np.isfinite(value - plain) or self.density(self.point(x)) != plain:
+            return False
+        real = ~packed(self.support).integers.reshape(self.shape)
+        nearby = [x * (1 + 1e-13 * k * real) for k in (-2, -1, 1, 2)]
+        moved = [self.density(self.point(y)) - plain for y in nearby if self.support.contains(y)]
+        rounding = np.max(np.abs(moved), initial=0.0)
+        return bool(abs(value - plain) <= 30 * rounding and rounding < 1e-2 * (1 + abs(plain)))
 
     def _forget(self) -> None:
         for method in vars(self).values():

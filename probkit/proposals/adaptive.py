@@ -72,10 +72,11 @@ class AdaptiveProposal(Proposal):
         if integers.any():  # an integer stands for a uniform point in the unit cell around it
             start = start + integers * (rng.random(size) - 0.5)
         move, i, z = pick(tuning.weights, rng), rng.integers(size), rng.standard_normal(size)
-        step, log_hastings = z * tuning.stride * np.where(move == PROBE, 1e-9, 1.0), 0.0
+        shrink = np.exp(-tuning.jitter * rng.random())
+        step, log_hastings = z * shrink * tuning.stride * np.where(move == PROBE, 1e-9, 1.0), 0.0
         if not self.local:
             u, fitted = tuning.frame.whiten(start), (move == FRESH) | (move == TURN)
-            new, log_ratio = tuning.mixture.move(u, move == FRESH, tuning.turn, rng)
+            new, log_ratio = tuning.mixture.move(u, move == FRESH, tuning.turn * shrink, rng)
             step, log_hastings = np.where(fitted, new - u, step), np.where(fitted, log_ratio, 0.0)
         alone = np.where(np.arange(size) == i, tuning.scales * z, 0.0)
         y = start + np.where(move == COORDINATE, alone, tuning.frame.stretch(step))

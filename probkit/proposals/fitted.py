@@ -99,7 +99,10 @@ class StudentMixture:
             (1 - _GUARD_WEIGHT) * shares,
             means,
         )
-        df = np.where(np.arange(slots) == 0, _GUARD_DF, 10.0 + 4 * size)
+        # The tails of a curved target leave every cluster, and chains would stick out there.
+        df = np.where(
+            np.arange(slots) == 0, _GUARD_DF, 10.0 + 4 * size if roots is None else 3.0 + size / 2
+        )
         constants = special.gammaln((df + size) / 2) - special.gammaln(df / 2)
         constants += np.log(weights + 1e-300) - size / 2 * np.log(df)
         if slots == 2:
@@ -117,16 +120,18 @@ class StudentMixture:
     @classmethod
     def fit(cls, u: Array, clusters: int, worth: float, rng: Rng) -> "StudentMixture":
         """Fit normal clusters by EM to rows that are worth so many independent draws."""
-        count, size = u.shape
-        # With these features, each step of EM is one matrix product.
-        features = np.column_stack(
-            [np.ones(count), u, (u[:, None] * u[..., None]).reshape(count, -1)]
-        )
-        seeds = u[rng.choice(count, clusters, replace=False)]
-        scores = seeds @ u.T - np.sum(seeds**2, axis=1)[:, None] / 2
-        for _ in range(25):
-            shares = np.exp(scores - scores.max(axis=0))
-            sums = shares / shares.sum(axis=0) @ features
+        block, size = min(len(u), 64), u.shape[1]
+        count = min(len(u), 2048) // block * block
+        u = u[rng.permutation(len(u))[:count]]
+        # With these features each step of EM is one matrix product. It is done in blocks, which
+        # are too small for BLAS to start threads: on a busy machine they would cost ten times more.
+        squares = (u[:, None] * u[..., None]).reshape(count, -1)
+        features = np.column_stack([np.ones(count), u, squares]).reshape(count // block, block, -1)
+        columns, seeds = features.transpose(0, 2, 1).copy(), u[:clusters]
+        scores = seeds @ columns[:, 1 : size + 1] - np.sum(seeds**2, axis=1)[:, None] / 2
+        for _ in range(30):
+            shares = np.exp(scores - scores.max(axis=1, keepdims=True))
+            sums = np.sum(shares / shares.sum(axis=1, keepdims=True) @ features, axis=0)
             mass = sums[:, 0] + 1e-9
             means = sums[:, 1 : size + 1] / mass[:, None]
             covs = sums[:, size + 1 :].reshape(-1, size, size) / mass[:, None, None]
@@ -138,9 +143,14 @@ class StudentMixture:
             linear = np.einsum("kij,kj->ki", precisions, means)
             offset = np.log(mass) - (np.linalg.slogdet(covs)[1] + np.sum(linear * means, 1)) / 2
             scores = np.column_stack([offset, linear, -precisions.reshape(clusters, -1) / 2])
-            scores = scores @ features.T
+            scores = scores @ columns
         shares = np.maximum(mass / count, 0.02)
         return cls.of(size, shares / shares.sum(), means, np.linalg.cholesky(covs))
+
+    @property
+    def curved(self) -> bool:
+        """Whether there is more than one cluster."""
+        return bool(np.count_nonzero(self.weights) > 2)
 
     def terms(self, u: Array) -> tuple[Array, Array]:
         """Return each component's weighted log-density at a point, and its squared distance."""

@@ -36,6 +36,8 @@ class Tuning:
     #: The sizes of the random walk and of the Crank-Nicolson step, in the frame.
     stride: float
     turn: float
+    #: Each of those steps is shrunk by up to this much in its log, to fit where a target narrows.
+    jitter: float = 0.0
 
 
 class Learner(tree.Offstage):
@@ -84,7 +86,9 @@ class Learner(tree.Offstage):
         self._score(moves[:, 1:], jumps @ (1 / variance))
         tuning = self._refit(tuning, x, log_prob, worth, window)
         self._plan(tuning, worth, window)
-        return attrs.evolve(tuning, weights=self._weights(window.done >= window.total))
+        return attrs.evolve(
+            tuning, weights=self._weights(tuning.mixture.curved, window.done >= window.total)
+        )
 
     def _steer(
         self, tuning: Tuning, moves: Array, rates: Array, spread: Array, window: Window
@@ -93,9 +97,7 @@ class Learner(tree.Offstage):
         own, length = moves >= 0, self._tallies.shape[1]
         new = [np.bincount(moves[own], weights, length) for weights in (None, rates[own])]
         tries, sums = self._tallies + new
-        needed = np.where(
-            np.arange(length) < COORDINATE, 20, np.r_[[0] * COORDINATE, self._found] * 10 + _TRIES
-        )
+        needed = _TRIES * np.concatenate([np.full(COORDINATE, 4), 1 + 2 * self._found])
         ready, rate = tries >= needed, sums / np.maximum(tries, 1)
         if tries[PROBE] >= 5 and rate[PROBE] > 0.99:
             self._ceiling = 1.0
@@ -128,20 +130,22 @@ class Learner(tree.Offstage):
         new = [np.bincount(kinds, weights, COORDINATE + 1) for weights in (None, distances[own])]
         self._gains = self._gains * 0.6 + new
 
-    def _weights(self, last: bool) -> Array:
+    def _weights(self, curved: bool, last: bool) -> Array:
         allowed = np.array([not self._local] * 2 + [True, False, True])
         gain = allowed * (self._gains[1] / (self._gains[0] + 1) + 1e-100)
         shares = (gain / gain.max()) ** 2
-        floors = allowed * _FLOORS * (1.0 if last else 1.5)
-        floors[COORDINATE] += 0.0 if last else 0.5 * np.sqrt(np.mean(~self._found))
+        floors = allowed * _FLOORS * (1.0 if last else 1.4)
+        floors[WALK] += 0.08 * curved
+        floors[COORDINATE] += 0.0 if last else 0.48 * np.sqrt(np.mean(~self._found))
         floors[PROBE] = 0.0 if last or self._ceiling == 1 else 0.1
         return floors + (1 - floors.sum()) * shares / shares.sum()
 
     def _refit(
         self, tuning: Tuning, x: Array, log_prob: Array, worth: float, window: Window
     ) -> Tuning:
-        size, due = self._size, window.done >= min(1.3 * self._fitted_at, window.total)
-        if np.count_nonzero(tuning.mixture.weights) > 2 and not due:
+        size, last = self._size, self._fitted_at
+        due = not last < window.done < min(1.3 * last, window.total)
+        if tuning.mixture.curved and not due:
             return tuning  # the clusters belong to their frame
         # A coordinate's own step shows its spread given the others, and its marginal is no less.
         floor = (tuning.scales / 3.3) ** 2 * (size / (size + worth)) ** 2
@@ -152,12 +156,13 @@ class Learner(tree.Offstage):
         if due and clusters > 1 and not self._local:
             self._fitted_at = window.done
             mixture = _best_mixture(frame.whiten(x), log_prob, clusters, worth)
-        return attrs.evolve(tuning, frame=frame, mixture=mixture, stride=float(stride))
+        return attrs.evolve(
+            tuning, frame=frame, mixture=mixture, stride=float(stride), jitter=2.0 * mixture.curved
+        )
 
     def _plan(self, tuning: Tuning, worth: float, window: Window) -> None:
         """Ask for more warm-up while the chains still climb, or have shown too little."""
-        curved = np.count_nonzero(tuning.mixture.weights) > 2
-        needed = (60 + 8 * self._size) * (2 if curved else 1)
+        needed = (60 + 8 * self._size) * (6 if tuning.mixture.curved else 1)
         settled = worth >= needed and self._trail.climb < 0.5 + 0.3 * np.sqrt(self._size)
         limit = _PATIENCE * self._planned * np.sqrt(max(16 / len(window.x), 1))
         self.more_warmup = 0 if settled or window.done >= limit else window.done // 3 + 1
@@ -166,12 +171,14 @@ class Learner(tree.Offstage):
 def _best_mixture(u: Array, log_prob: Array, clusters: int, worth: float) -> StudentMixture:
     """Return the mixture whose log-density follows the target's best.
 
-    Overfitting makes that worse too, so no draws need to be held out.
+    Overfitting makes that worse too, so no draws need to be held out. Where the mixture is too
+    thin, chains stick, so large importance weights count extra.
     """
 
     def misfit(mixture: StudentMixture) -> float:
         log_weights = log_prob - mixture.log_prob_rows(u)
-        return float(np.mean(abs(log_weights - log_weights.mean())))
+        log_weights = np.minimum(log_weights - log_weights.mean(), 500)
+        return float(np.mean(abs(log_weights)) + np.log(np.mean(np.exp(log_weights))))
 
     plain = StudentMixture.standard(u.shape[1])
     if misfit(plain) < _MISFIT:

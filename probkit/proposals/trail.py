@@ -56,7 +56,9 @@ class Trail:
         latest = self._stretches[-1].log_prob
         middle, high = _quantile(latest, 0.5), _quantile(latest, 0.9)
         kept = self._log_prob > middle - 6 - 4 * np.sqrt(len(self._integers)) - 3 * (high - middle)
-        return np.concatenate([s.x for s in self._stretches], axis=1)[kept], self._log_prob[kept]
+        x = np.concatenate([s.x for s in self._stretches], axis=1)[kept]
+        rows = slice(None, None, len(x) // (3 * self._rows) + 1)
+        return x[rows], self._log_prob[kept][rows]
 
     def worth(self, variance: Array) -> float:
         """Estimate the effective sample size of the slowest coordinate, as if it were AR(1)."""

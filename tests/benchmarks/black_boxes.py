@@ -1,4 +1,4 @@
-"""Black boxes beside emcee: ``python -m tests.benchmarks.black_boxes [ess|cost|processes|dask]``."""
+"""Beside emcee: ``python -m tests.benchmarks.black_boxes [ess|cost|processes|dask]``."""
 
 import concurrent.futures
 import multiprocessing
@@ -138,9 +138,8 @@ def report(name, pool_of):
         with pool_of(workers) as pool:
             times.append(seconds(pool))
     serial, one, two = times
-    print(
-        "| Executor | None, s | One worker | Two | One / two | None / two |\n|---|---|---|---|---|---|"
-    )
+    print("| Executor | None, s | One worker | Two | One / two | None / two |")
+    print("|---|---|---|---|---|---|")
     print(
         f"| {name} | {serial:.2f} | {one:.2f} | {two:.2f} | {one / two:.2f} | {serial / two:.2f} |"
     )
