@@ -49,7 +49,7 @@ def lanes_for(rows: int, session: Session, calls_python: bool) -> int:
     register = session.processor.lanes
     if rows >= _MANY_ROWS:  # short rows are bound by latency, which more of them at once hides
         return 4 * register
-    useful = min(_power_of_two(rows), max(register // 2, 2))
+    useful = max(min(_power_of_two(rows), register // 2), 2)  # one lane would branch to select
     return min(max(_power_of_two(rows / session.threads), useful), 2 * register)
 
 
