@@ -1,4 +1,4 @@
-"""Whether a proposal reaches all of a target's mass. What it misses leaves no trace in the draws."""
+"""Whether a proposal reaches all of a target's mass. What it misses leaves no trace in draws."""
 
 from collections.abc import Iterable
 

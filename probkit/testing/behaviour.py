@@ -1,4 +1,4 @@
-"""What a sampler's draws must do: follow the target, forget the start, and not depend on the engine."""
+"""What draws must do: follow the target, forget the start, and not depend on the engine."""
 
 import time
 from collections.abc import Iterable

@@ -167,6 +167,6 @@ class Suite:
             ) from error
 
     def problems(self) -> Iterator[Problem]:
-        """Yield the suitable problems on the real line and the half-line, or else the first other."""
+        """Yield the suitable problems of the first two groups, or else of the next with any."""
         usual = [p for group in self._candidates[:2] for p in group if self._takes(p)]
         yield from usual or next(self.groups())

@@ -35,18 +35,22 @@ def instances(registry):
     return [given[cls] if cls in given else cls() for cls in classes]
 
 
-@pytest.mark.parametrize("case", cases(*instances(pk.registry.samplers)), ids=str)
-def test_sampler(case):
-    case()
+def parameters(*registries):
+    """Every check of every class. Those that make millions of draws are marked slow."""
+    quick = ("-contract", "-convergence")
+    return [
+        pytest.param(
+            case, id=str(case), marks=() if str(case).endswith(quick) else pytest.mark.slow
+        )
+        for registry in registries
+        for case in cases(*instances(registry))
+    ]
 
 
-@pytest.mark.parametrize("case", cases(*instances(pk.registry.proposals)), ids=str)
-def test_proposal(case):
-    case()
-
-
-@pytest.mark.parametrize("case", cases(*instances(pk.registry.distributions)), ids=str)
-def test_distribution(case):
+@pytest.mark.parametrize(
+    "case", parameters(pk.registry.samplers, pk.registry.proposals, pk.registry.distributions)
+)
+def test_built_in(case):
     case()
 
 

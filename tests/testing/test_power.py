@@ -38,9 +38,12 @@ FAULTS = {
     "outside": (check_distribution, broken.OutsideItsSupport(), "outside"),
     "batch": (check_distribution, broken.MixesUpABatch(), "for a batch"),
 }
+SLOW = ["reducible", "kernel with it swapped", "2% too narrow", "never accepts", "wrong weights"]
 
 
-@pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.parametrize(
+    "fault", [pytest.param(f, marks=pytest.mark.slow if f in SLOW else ()) for f in FAULTS]
+)
 def test_a_fault_is_caught(fault):
     check, subject, message = FAULTS[fault]
     with pytest.raises(AssertionError, match=message):
@@ -52,6 +55,7 @@ def test_engines_that_differ_are_caught():
         cases(broken.TwoFaced())[-1]()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", cases(broken.Multiplicative(), broken.Gaussian()), ids=str)
 def test_right_code_passes(case):
     case()
