@@ -161,14 +161,11 @@ def _multivariate(generic: Any, method: str, /, *args: Any, **kwargs: Any) -> An
     return _joint(build(*args, **kwargs), method, x)
 
 
-METHODS.update(
-    {
-        "scipy.stats.rv_generic": _univariate,
-        "scipy.stats.rv_frozen": _frozen,
-        "scipy.stats.multi_rv_generic": _multivariate,
-        "scipy.stats.multi_rv_frozen": lambda d, name, x: _joint(from_scipy(d), name, x),
-        "scipy.stats._ProbabilityDistribution": lambda d, name, x: _evaluate(
-            from_scipy(d), name, x
-        ),
-    }
-)
+_TWINS: dict[Any, Callable[..., Any]] = {
+    "scipy.stats.rv_generic": _univariate,
+    "scipy.stats.rv_frozen": _frozen,
+    "scipy.stats.multi_rv_generic": _multivariate,
+    "scipy.stats.multi_rv_frozen": lambda d, name, x: _joint(from_scipy(d), name, x),
+    "scipy.stats._ProbabilityDistribution": lambda d, name, x: _evaluate(from_scipy(d), name, x),
+}
+METHODS.update(_TWINS)

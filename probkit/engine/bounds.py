@@ -64,7 +64,7 @@ class _Numbers:
             return known.get(node)
         read = self.constant if known is self.constants else lambda x: self._moved(x, known)
         if node.op is ASSEMBLE:
-            parts = [read(arg) for arg in node.args] if node.params[0] else [None]
+            parts: list[Any] = [read(arg) for arg in node.args] if node.params[0] else [None]
             if any(part is None for part in parts):
                 return None
             result = np.empty(node.shape, np.result_type(*parts))
@@ -272,4 +272,6 @@ def find_bounds(traced: Traced) -> Bounds:
     sources = [node.args[0] for node in live if node.op is ops.CAST]
     counts = any(x.args and x.kind != "i" and x not in known for x in sources)
     rounds = counts or any(node.op in _ROUNDINGS for node in live)
-    return Bounds(low, high, wall or beyond, bool(choices) or rounds)
+    # max(a, b) chooses between what it compares, and so does not jump.
+    jumps = any({*node.args[0].args} != {*node.args[1:]} for node in choices)
+    return Bounds(low, high, wall or beyond, wall or jumps or rounds)

@@ -66,7 +66,7 @@ def node_of(value: Any) -> Node:
     return value if isinstance(value, Node) else current().constant(value, kind_of(value))
 
 
-def lift(value: Any) -> Tracer:
+def lift(value: Any) -> Any:
     """Return any array-like value as a tracer."""
     return value if isinstance(value, Tracer) else Tracer(node_of(value))
 
@@ -270,7 +270,7 @@ class Tracer(Symbolic):
     __rshift__, __rrshift__, __irshift__ = _binary(np.right_shift)
     __lt__, __le__ = _operator(np.less, False), _operator(np.less_equal, False)
     __gt__, __ge__ = _operator(np.less, True), _operator(np.less_equal, True)
-    __eq__, __ne__ = _operator(np.equal, False), _operator(np.not_equal, False)  # type: ignore[assignment]
+    __eq__, __ne__ = _operator(np.equal, False), _operator(np.not_equal, False)
     __neg__, __pos__ = _method(np.negative), _method(np.positive)
     __abs__, __invert__ = _method(np.absolute), _method(np.invert)
     round, nonzero, searchsorted = _method(np.round), _method(np.nonzero), _method(np.searchsorted)

@@ -50,7 +50,7 @@ class Obstacle:
         if self.filename and self.line:
             source = linecache.getline(self.filename, self.line).strip()
             lines += [f"  {self.filename}, line {self.line}", *[f"    {source}"] * bool(source)]
-        return "\n".join([*lines, f"  {self.reason[0].upper()}{self.reason[1:]}."])
+        return "\n".join([*lines, f"  Why: {self.reason}."])
 
 
 @attrs.frozen(repr=False)
@@ -110,7 +110,8 @@ def explain(
         flat = Chains.prepare_target(source)
         chosen = choose_sampler(flat, settings) if sampler is None else as_sampler(sampler)
         check_requirements(chosen, source)
-        gradient, bounds, wall = False, {}, False
+        bounds: dict[str, tuple[float, float]] = {}
+        gradient = wall = False
         if flat.provides("log_prob"):
             x = Starts(flat, settings, 1, free=False).example
             flat.try_out(x)

@@ -2,6 +2,7 @@
 
 import math
 
+import arviz as az
 import numpy as np
 import pytest
 from scipy import stats
@@ -107,3 +108,23 @@ def test_a_start_outside_the_bounds_and_a_distant_bound_give_no_transform():
     assert np.isinf(narrowed(pk.Density(split, pk.Real(2)), np.array([5.0, 1.0]))).all()
     wide = pk.Density(lambda x: -x @ x if 0 < x[0] < 1e30 else -INF, pk.Real(2))
     np.testing.assert_array_equal(narrowed(wide, START), [[0, -INF], [INF, INF]])
+
+
+def triangle(x):
+    return 0.0 if x[0] > 0 and x[1] > 0 and x[0] + x[1] < 1 else -INF
+
+
+def exponentials(x):
+    return -x[0] - 3 * x[1] if min(x) > 0 else -INF
+
+
+@pytest.mark.parametrize(
+    ("function", "gradients", "means"),
+    [(triangle, False, [1 / 3, 1 / 3]), (exponentials, True, [1, 1 / 3])],
+)
+def test_the_default_is_right_and_efficient_with_mass_against_a_guard(function, gradients, means):
+    posterior = pk.Run(function, init=[0.2, 0.2], seed=1).advance().result().posterior
+    assert pk.registry.samplers[posterior.attrs["sampler"]]().uses_gradient == gradients
+    draws = posterior["x"].to_dataset()
+    assert np.all(abs(draws["x"].mean(("chain", "draw")) - means) < 5 * az.mcse(draws)["x"])
+    assert az.ess(draws)["x"].min() > 2000

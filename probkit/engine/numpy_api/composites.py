@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -101,22 +102,18 @@ def _of_shape(function: Any) -> Any:
     return lambda x, *args, **kwargs: function(np.broadcast_to(0, x.shape), *args, **kwargs)
 
 
-HANDLERS.update(
-    {
-        **{
-            f: _of_shape(f)
-            for f in (np.diag_indices_from, np.tril_indices_from, np.triu_indices_from)
-        },
-        np.logspace: lambda a, b, *args, base=10.0, **kw: base ** np.linspace(a, b, *args, **kw),
-        np.nanmean: lambda x, axis=None: np.nansum(x, axis) / np.sum(x == x, axis),
-        np.nanmax: lambda x, axis=None: -np.nanmin(-x, axis),
-        np.nanmin: lambda x, axis=None: np.where(
-            np.any(x == x, axis), np.min(np.where(x == x, x, math.inf), axis), np.nan
-        ),
-        np.logaddexp2: lambda a, b: (
-            np.logaddexp(lift(a) * math.log(2), lift(b) * math.log(2)) / math.log(2)
-        ),
-        np.isreal: lambda x: np.ones_like(x, bool),
-        np.i0: special.i0,
-    }
-)
+_TWINS: dict[Any, Callable[..., Any]] = {
+    **{f: _of_shape(f) for f in (np.diag_indices_from, np.tril_indices_from, np.triu_indices_from)},
+    np.logspace: lambda a, b, *args, base=10.0, **kw: base ** np.linspace(a, b, *args, **kw),
+    np.nanmean: lambda x, axis=None: np.nansum(x, axis) / np.sum(x == x, axis),
+    np.nanmax: lambda x, axis=None: -np.nanmin(-x, axis),
+    np.nanmin: lambda x, axis=None: np.where(
+        np.any(x == x, axis), np.min(np.where(x == x, x, math.inf), axis), np.nan
+    ),
+    np.logaddexp2: lambda a, b: (
+        np.logaddexp(lift(a) * math.log(2), lift(b) * math.log(2)) / math.log(2)
+    ),
+    np.isreal: lambda x: np.ones_like(x, bool),
+    np.i0: special.i0,
+}
+HANDLERS.update(_TWINS)

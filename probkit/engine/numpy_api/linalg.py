@@ -90,7 +90,7 @@ def dot(a: Any, b: Any) -> Any:
 
 
 @implements(np.linalg.norm)
-def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
+def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> Any:
     if ord not in (None, "fro") and (x.ndim if axis is None else np.size(axis)) != 1:
         raise TypeError("of the matrix norms only Frobenius's is supported")
     if ord in (np.inf, -np.inf):
@@ -165,7 +165,7 @@ def _pivots(a: Any) -> Any:
     return _each_matrix(lambda matrix: _eliminate(matrix)[1], a)
 
 
-_Slogdet = type(np.linalg.slogdet(np.eye(1)))
+_Slogdet: Any = type(np.linalg.slogdet(np.eye(1)))
 
 
 @implements(np.linalg.slogdet)

@@ -84,12 +84,12 @@ def _count(x: Any, axis: Any) -> int:
 
 
 @implements(np.mean)
-def mean(x: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+def mean(x: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
     return np.sum(x, axis, keepdims=keepdims) / _count(x, axis)
 
 
 @implements(np.var)
-def var(x: Any, axis: Any = None, *, ddof: int = 0, keepdims: bool = False) -> Any:
+def var(x: Any, axis: Any = None, *, ddof: int = 0, keepdims: Any = False) -> Any:
     squares = np.square(x - mean(x, axis, keepdims=True))
     return np.sum(squares, axis, keepdims=keepdims) / (_count(x, axis) - ddof)
 
@@ -146,19 +146,18 @@ def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Any:
     return np.sum((y[..., 1:] + y[..., :-1]) * dx, -1) / 2
 
 
-HANDLERS.update(
-    {
-        np.std: lambda *args, **kwargs: np.sqrt(var(*args, **kwargs)),
-        np.argmax: _first_where(np.max),
-        np.argmin: _first_where(np.min),
-        np.sort: lambda x, axis=-1: np.take_along_axis(x, argsort(x, axis), axis),
-        np.cumsum: lambda x, axis=None: accumulate(np.add, x, axis),
-        np.cumprod: lambda x, axis=None: accumulate(np.multiply, x, axis),
-        np.nansum: lambda x, axis=None: np.sum(np.where(x != x, 0, x), axis),
-        np.count_nonzero: lambda x, axis=None: np.sum(x != 0, axis),
-        np.ptp: lambda x, axis=None: np.max(x, axis) - np.min(x, axis),
-        np.allclose: lambda *args, **kwargs: np.all(np.isclose(*args, **kwargs)),
-        np.array_equal: lambda a, b: np.shape(a) == np.shape(b) and np.all(lift(a) == b),
-        np.trace: lambda x, *args, **kwargs: np.sum(np.diagonal(x, *args, **kwargs), -1),
-    }
-)
+_TWINS: dict[Any, Callable[..., Any]] = {
+    np.std: lambda *args, **kwargs: np.sqrt(var(*args, **kwargs)),
+    np.argmax: _first_where(np.max),
+    np.argmin: _first_where(np.min),
+    np.sort: lambda x, axis=-1: np.take_along_axis(x, argsort(x, axis), axis),
+    np.cumsum: lambda x, axis=None: accumulate(np.add, x, axis),
+    np.cumprod: lambda x, axis=None: accumulate(np.multiply, x, axis),
+    np.nansum: lambda x, axis=None: np.sum(np.where(x != x, 0, x), axis),
+    np.count_nonzero: lambda x, axis=None: np.sum(x != 0, axis),
+    np.ptp: lambda x, axis=None: np.max(x, axis) - np.min(x, axis),
+    np.allclose: lambda *args, **kwargs: np.all(np.isclose(*args, **kwargs)),
+    np.array_equal: lambda a, b: np.shape(a) == np.shape(b) and np.all(lift(a) == b),
+    np.trace: lambda x, *args, **kwargs: np.sum(np.diagonal(x, *args, **kwargs), -1),
+}
+HANDLERS.update(_TWINS)

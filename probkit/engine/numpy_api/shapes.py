@@ -85,6 +85,7 @@ def _rearranging(function: Callable[..., Any]) -> Callable[..., Any]:
     return handler
 
 
+_function: Any
 for _function in (np.squeeze, np.expand_dims, np.atleast_1d, np.atleast_2d):
     HANDLERS[_function] = _reshaping(_function)
 for _function in (np.repeat, np.tile, np.roll, np.delete, np.flip, np.flipud, np.fliplr):

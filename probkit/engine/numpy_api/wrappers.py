@@ -50,7 +50,7 @@ class Annotated(Wrapper, NDArrayOperatorsMixin):
         """Apply any other of NumPy's functions."""
         raise NotImplementedError
 
-    __array_ufunc__, __array_function__ = array_ufunc, array_function  # type: ignore[assignment]
+    __array_ufunc__, __array_function__ = array_ufunc, array_function
 
     @property
     def dtype(self) -> Any:

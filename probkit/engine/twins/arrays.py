@@ -21,6 +21,9 @@ class Data(np.ndarray):
     One that the traced code did not make is read-only.
     """
 
+    #: What it has become, once it is :class:`Written`.
+    _tracer: Tracer
+
     def __array_finalize__(self, source: Any) -> None:
         if twins := TWINS.get():
             twins.arrays[id(self)] = self
@@ -62,8 +65,6 @@ class Data(np.ndarray):
 class Written(Data, Wrapper):
     """What an array turns into when a traced value is written to it. Its tracer does all."""
 
-    _tracer: Tracer
-
     def unwrapped(self) -> Tracer:
         return self._tracer
 
@@ -87,7 +88,7 @@ Written.__str__ = Written.__repr__  # type: ignore[method-assign]
 
 
 def _owner(array: np.ndarray) -> np.ndarray:
-    while isinstance(base := np.ndarray.base.__get__(array), np.ndarray):  # type: ignore[attr-defined]
+    while isinstance(base := np.ndarray.base.__get__(array), np.ndarray):
         array = base
     return array
 
@@ -111,8 +112,8 @@ def promote(array: Data) -> Tracer:
     if array.dtype != owner.dtype or (array.dtype.kind == "f" and array.itemsize != 8):
         refuse(f"an array of {array.dtype} cannot take traced values. Use float64")
     memory = np.asarray(owner)
-    whole = lift(memory.flat[0] if _constant(memory) else memory)
-    whole = np.broadcast_to(whole, memory.shape).copy()
+    values = lift(memory.flat[0] if _constant(memory) else memory)
+    whole: Any = np.broadcast_to(values, memory.shape).copy()
     for view in [x for x in twins.arrays.values() if type(x) is Data and _owner(x) is owner]:
         if view.__array_interface__ == memory.__array_interface__:
             view._tracer = whole

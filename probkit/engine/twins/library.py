@@ -12,7 +12,7 @@ from probkit.engine.trace import refuse, tracing
 from probkit.engine.tracer import HANDLERS, dispatch, lift
 from probkit.engine.tree import is_traced
 from probkit.engine.twins.arrays import Data, Written, promote
-from probkit.engine.twins.state import Twin, side_effect
+from probkit.engine.twins.state import Twin, origin, side_effect
 
 #: What to call instead of a function or class if an argument is traced, by public name.
 #: Names, unlike the objects, need no import.
@@ -84,8 +84,13 @@ def refuse_randomness() -> None:
     refuse("it draws random numbers of its own. A step or a proposal should use its rng argument")
 
 
+def refuse_extension(name: str) -> None:
+    """Refuse before the call, because user code often catches whatever such a call raises."""
+    refuse(f"{name} is compiled code, which needs true values. Write that step with NumPy")
+
+
 def substitute(function: Callable[..., Any], name: str, /, *args: Any, **kwargs: Any) -> Any:
-    """Call a twin. If it lacks an option that the original has, user code must not catch that."""
+    """Call with traced values. If they or a twin are what fails, user code must not catch that."""
     try:
         return function(*args, **kwargs)
     except CompileError:
@@ -133,7 +138,9 @@ class Call(Twin):
         elif self._name.startswith("scipy."):
             advice = _ADVICE.get(self._name.split(".")[1], "Write it with NumPy's functions")
             refuse(f"{self._name}() does not compile. {advice}")
-        return function(*args, **kwargs)
+        elif origin(getattr(function, "__module__", None)) == "user":
+            refuse_extension(function.__name__)
+        return substitute(function, function.__name__, *args, **kwargs)
 
     def __getattr__(self, name: str) -> Any:
         value = getattr(self._function, name)
@@ -142,7 +149,7 @@ class Call(Twin):
         return value
 
     @property
-    def dtype(self) -> np.dtype[Any]:
+    def dtype(self) -> Any:
         """What NumPy reads when the twin of ``float`` is given as a dtype."""
         return np.dtype(self._function)
 

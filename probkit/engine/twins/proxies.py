@@ -21,6 +21,7 @@ from probkit.engine.twins.library import (
     Call,
     original,
     public_name,
+    refuse_extension,
     refuse_randomness,
     substitute,
 )
@@ -151,13 +152,18 @@ def _call_method(
                 return substitute(METHODS[public_name(base)], name, real, name, *args, **kwargs)
         if name == "__getitem__" and isinstance(real, list | tuple):
             return pick(real, *args)
-        if name in ("__add__", "__mul__") and isinstance(real, list) and hasattr(args[0], "dtype"):
-            return NotImplemented
+        if name in ("__add__", "__mul__") and isinstance(real, list):
+            return NotImplemented if hasattr(args[0], "dtype") else unshared(method(*args))
+        if name == "__or__" and isinstance(real, dict):
+            return unshared(method(*args))
         if name == "__getitem__" and is_series(real):
             return annotate(real)[args[0]]
         if name in ("dot", "__matmul__") and hasattr(real, "__pandas_priority__"):
             product = dispatch(np.matmul, (real, *args), {})
             return product + 0 * annotate(real.iloc[:, 0].isna()) if product.ndim == 1 else product
+        if origin(type(real).__module__) == "user" and not hasattr(method, "__func__"):
+            refuse_extension(type(real).__name__)
+        return twin(substitute(method, name, *args, **kwargs))
     result = method(*args, **kwargs)
     if isinstance(result, Iterator) and result is not real:
         return map(twin, result)
@@ -248,6 +254,8 @@ class Class(Call):
         record = issubclass(cls, tuple) and not any(map(is_users, vars(cls).values()))
         if not tracing() or record or hasattr(cls, "__attrs_attrs__"):
             return cls(*args, **kwargs)
+        if is_traced(args, kwargs) and not (is_users(init) or issubclass(cls, tuple)):
+            return proxy(substitute(cls, cls.__name__, *args, **kwargs), fresh=True)
         if not (plain and is_users(init) and cls.__setattr__ is object.__setattr__):
             return proxy(cls(*args, **kwargs), fresh=True)
         instance = proxy(object.__new__(cls), fresh=True)

@@ -53,8 +53,8 @@ def _arithmetic(name: str, reflected: bool) -> Callable[[Number, Any], Any]:
 for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow"):
     for _prefix in ("", "r", "i"):
         setattr(Number, f"__{_prefix}{_name}__", _arithmetic(_name, _prefix == "r"))
-Number.__neg__ = lambda self: Number(np.negative(self).node)  # type: ignore[method-assign]
-Number.__abs__ = lambda self: Number(np.absolute(self).node)  # type: ignore[method-assign]
+Number.__neg__ = lambda self: Number(np.negative(self).node)
+Number.__abs__ = lambda self: Number(np.absolute(self).node)
 
 
 def _scalar(x: Any) -> Any:
@@ -106,7 +106,7 @@ def _no_power(x: Any, y: Any) -> Any:
     return ((x < 0) & (x > -math.inf) & (y > np.floor(y))) | ((x == 0) & (y < 0))
 
 
-_MATH = {
+_MATH: dict[str, Callable[..., Any]] = {
     **{name: _math(getattr(np, name)) for name in ["tanh", "fabs", "cbrt", "degrees", "radians"]},
     **{name: _math(getattr(np, name)) for name in ["isnan", "isinf", "isfinite", "copysign"]},
     **{name: _math(getattr(np, name), np.isinf) for name in ("sin", "cos", "tan")},

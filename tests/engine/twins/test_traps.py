@@ -1,5 +1,6 @@
 """What cannot be compiled must run as Python, leave users' objects alone, and say where."""
 
+import binascii
 import collections
 import functools
 import heapq
@@ -46,6 +47,18 @@ def test_an_error_of_tracing_that_is_swallowed_means_python():
     with engine.Session() as session:
         np.testing.assert_allclose(engine.vmap(swallowing)(POINTS), -(POINTS**2) / 2)
     assert "skewnorm" in session.reasons["swallowing"]
+
+
+def test_a_library_that_rejects_a_tracer_inside_try_means_python():
+    def packing(x):
+        try:
+            return len(binascii.hexlify(x)) - x * x
+        except TypeError:
+            return -np.inf
+
+    with engine.Session() as session:
+        np.testing.assert_allclose(engine.vmap(packing)(POINTS[:1]), [12.0])
+    assert "hexlify" in str(session.reasons)
 
 
 @pytest.mark.parametrize(
