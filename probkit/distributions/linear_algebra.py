@@ -1,5 +1,6 @@
 """Linear algebra on the last two axes that gives NaN for a bad matrix, plain or traced."""
 
+import functools
 from collections.abc import Callable
 
 import numpy as np
@@ -7,11 +8,14 @@ import numpy as np
 from probkit import engine
 from probkit.distributions.numerics import TOLERANCE
 from probkit.engine import Array, is_traced
+from probkit.engine.structure import before_picking
 
 
 def _each(fn: Callable[[Array], Array], matrices: Array) -> Array:
     if matrices.ndim == 2:
         return fn(matrices)
+    if is_traced(matrices):
+        return before_picking(engine.vmap(functools.partial(_each, fn)), matrices, 2)
     return np.stack([_each(fn, matrices[i]) for i in range(matrices.shape[0])])
 
 

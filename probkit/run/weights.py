@@ -79,6 +79,14 @@ class Weighted:
             raise SamplingError(
                 "A weighted sampler needs the name log_weight. Rename that variable."
             )
+        stats = groups.get("sample_stats", {})
+        if "lp" in stats:  # it describes a point, so it is resampled with it
+            others = {name: x for name, x in stats.items() if name != "lp"}
+            both = {**groups, "posterior": {**raw, "/lp": stats["lp"]}, "sample_stats": others}
+            result = cls.of(both, rng, pooled)
+            del result.groups["weighted"]["/lp"]
+            lp = result.groups["posterior"].pop("/lp")
+            return cls({**result.groups, "sample_stats": {"lp": lp, **others}}, result.figures)
         if len(log_weight) > 1 and (pooled or any(_is_dead(chain) for chain in log_weight)):
             return cls._pooled(groups, rng)
         resampled = {name: np.empty(x.shape, x.dtype) for name, x in raw.items()}

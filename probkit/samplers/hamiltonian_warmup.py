@@ -7,7 +7,7 @@ for the final metric.
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import attrs
 import numpy as np
@@ -38,6 +38,11 @@ def _reached(window: Window, share: float) -> bool:
 def _margin(size: int) -> float:
     """How far below the others' a log-density may lie, and still be typical."""
     return 6 + 4 * math.sqrt(size)
+
+
+def _unstable(stats: Mapping[str, Array], chains: Array) -> bool:
+    """Say whether a trajectory diverged, or nearly: warm-up is too short to wait for rare ones."""
+    return bool((stats["diverging"] | (stats["_fidelity"] < 1e-7))[chains].any())
 
 
 def typical_rows(history: History, *fields: str) -> list[Array]:
@@ -78,10 +83,7 @@ class Tuning:
         if self.gain:  # start from the middle of the chains' own
             own = np.sort(stats["step_size"][chains, -3:], axis=None)
             step_size = own[len(own) // 2]
-        elif (
-            rate > goal + (1 - goal) * caution - 0.1 * (1 - caution)
-            and stats["diverging"][chains].any()
-        ):
+        elif rate > goal + (1 - goal) * caution - 0.1 * (1 - caution) and _unstable(stats, chains):
             caution = min(1 - (1 - caution) / 3, _MAX_CAUTION)
         # Acceptance falls off a cliff at the edge of stability, so grow with care.
         factor = step_factor(rate, goal + (1 - goal) * caution, order=2)
