@@ -49,15 +49,20 @@ class Chains(Runner):
         target.try_out(starts.example)
         if self._free:
             adopt_bounds(target, starts.example, starts.given)
-        if sampler.uses_gradient:
-            target.require_gradient(starts.example, type(sampler).__name__)
+        self._example = starts.example
+        self._require_gradient()
         self._untuned = sampler.prepare(self.space, settings.rng("prepare"))
         #: Points and compiled log-densities that Python refuted, so that the run began again.
         self._refuted: dict[str, Array] = {}
         self._begin()
         if not self._confirm(self.state.x[:2], self.state.log_prob[:2]):
+            self._require_gradient()
             self._begin()
         self.sampler.verify(self.space, self.state.x[0].copy(), settings.rng("verify"))
+
+    def _require_gradient(self) -> None:
+        if self.sampler.uses_gradient:
+            self.target.require_gradient(self._example, type(self.sampler).__name__)
 
     def _default_warmup(self) -> int:
         """Return the kernel's choice, stretched if tuning has fewer chains to pool than usual."""
@@ -121,6 +126,8 @@ class Chains(Runner):
     def _begin_again_if_wrong(self, positions: Array, log_probs: Array) -> None:
         if not self._confirm(positions, log_probs):
             self._refuted = {"refuted/x": positions, "refuted/log_prob": log_probs}
+            self.count = 0  # whatever follows, the draws are wrong
+            self._require_gradient()
             self._begin()
 
     def _advance(self, most: int, view: int, tape: Tape, start: int, thin: int = 1) -> None:

@@ -48,13 +48,26 @@ def _start(target: Any, given: Sampler | str | None, settings: Settings) -> tupl
     size = 64 * (settings.chains or 1) * (target.support.size + 4)
     memory.require(size, "The chains' states", "Use fewer chains.")
     flat = Chains.prepare_target(target)
-    sampler = choose_sampler(flat, settings) if given is None else as_sampler(given)
+    if given is not None:
+        return _build(as_sampler(given), flat, settings, named=True)
+    sampler = choose_sampler(flat, settings)
+    try:
+        return _build(sampler, flat, settings, named=False)
+    except ArgumentError:  # the compiled density may have proved wrong, and its gradient with it
+        other = choose_sampler(flat, settings)
+        if type(other) is type(sampler):
+            raise
+    return _build(other, flat, settings, named=False)
+
+
+def _build(sampler: Sampler, flat: Any, settings: Settings, named: bool) -> tuple[Runner, Sampler]:
+    target = flat.source
     check_requirements(sampler, target)
     runner = next(runner for base, runner in RUNNERS if isinstance(sampler, base))
     if runner.markov:
         return runner(sampler, flat, settings), sampler
     unused = {"warmup": settings.warmup, "init": settings.init, "thin": settings.thin - 1 or None}
-    for name in (name for name, value in unused.items() if given and value is not None):
+    for name in (name for name, value in unused.items() if named and value is not None):
         raise ArgumentError(
             f"{type(sampler).__name__} is no Markov chain, so {name} means nothing to it. "
             "Leave it out."

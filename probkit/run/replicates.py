@@ -33,6 +33,11 @@ def _block_ends(largest: int) -> Iterator[int]:
         yield end
 
 
+def _owned(view: Array) -> bool:
+    """Say whether a view is the whole of a writable array."""
+    return bool(view.flags.writeable and np.size(view.base) == view.size)
+
+
 class Replicates(Runner):
     """Calls ``draw`` for each chain and block, with a seed that belongs to the two."""
 
@@ -44,7 +49,7 @@ class Replicates(Runner):
         self.sampler = sampler.prepare(target, settings.rng("prepare"))
         #: The draws made so far; any beyond those asked for wait in ``_spare``.
         self.made = 0
-        self._spare: list[dict[Any, Array]] = []
+        self._spare: dict[int, dict[Any, Array]] = {}
         self._visited: Sequence[Array] = ()
         largest = max(_BLOCK // target.support.size, 1)
         self._largest = 10 ** (len(str(largest)) - 1) * (5 if str(largest) >= "5" else 1)
@@ -65,18 +70,30 @@ class Replicates(Runner):
         session, used = engine.current_session(), min(size, goal - self.count)
         draw = self._draw if self.sampler.independent else self._draw_once
 
-        def fill(chain: int) -> dict[Any, Array]:
-            session.poll()
-            return self._store(chain, draw(chain, size), used)
+        firsts = range(0, self.chains, self._group(size))
 
-        jobs = [functools.partial(fill, chain) for chain in range(self.chains)]
+        def fill(first: int) -> dict[Any, Array]:
+            session.poll()
+            count = min(firsts.step, self.chains - first)
+            entries = draw(first, count * size)
+            split = {key: x.reshape(count, size, *x.shape[1:]) for key, x in entries.items()}
+            return self._store(first, split, used)
+
+        jobs = [functools.partial(fill, first) for first in firsts]
         # Whole chains on threads share out NumPy's part of the work, and the copying, too.
-        threaded = self.sampler.independent and session.engines == {"compiled"}
-        if threaded and self.chains >= session.threads and size >= _THREADED and self.made:
-            spare = session.spread(jobs)
+        threaded = self.sampler.independent and session.engines == {"compiled"} and self.made
+        if threaded and len(jobs) >= session.threads and size * firsts.step >= _THREADED:
+            spare = dict(zip(firsts, session.spread(jobs)))
         else:
-            spare = [job() for job in jobs]
+            spare = {first: fill(first) for first in firsts}
         self.made, self.count, self._spare = self.made + size, self.count + used, spare
+
+    def _group(self, size: int) -> int:
+        """Return how many chains share one call. It fixes the draws, so threads have no say."""
+        if not self.sampler.independent:
+            return 1
+        halved = size * self.chains >= 2 * _THREADED
+        return max(min(self._largest // size, -(-self.chains // (1 + halved))), 1)
 
     def visited(self) -> Sequence[Array]:
         return self._visited
@@ -127,16 +144,16 @@ class Replicates(Runner):
                 )
         return {key: np.asarray(value) for key, value in entries.items()}
 
-    def _store(self, chain: int, entries: dict[Any, Array], used: int) -> dict[Any, Array]:
-        """Put the first ``used`` draws on the tape, and return any others."""
-        for key, value in entries.items():
-            if self.chains == 1 and len(value) == self.tape.capacity == used and value.base is None:
-                self.tape.arrays[key] = value[None]  # the whole result: a copy would double memory
-                continue
-            array = self.tape.array(key, value.shape[1:], value.dtype)
-            array[chain, self.count : self.count + used] = value[:used]
-        return {key: value[used:] for key, value in entries.items() if used < len(value)}
+    def _store(self, first: int, entries: dict[Any, Array], used: int) -> dict[Any, Array]:
+        """Put ``used`` draws of the chains from ``first`` on the tape, and return any others."""
+        tape, draws = self.tape, slice(self.count, self.count + used)
+        for key, x in entries.items():
+            if x.shape[:2] == (self.chains, used) and used == tape.capacity and _owned(x):
+                tape.arrays[key] = x  # the whole result: a copy would double memory
+            else:
+                tape.array(key, x.shape[2:], x.dtype)[first : first + len(x), draws] = x[:, :used]
+        return {key: x[:, used:] for key, x in entries.items() if used < x.shape[1]}
 
     def _use_spare(self, used: int) -> None:
-        spare = [self._store(chain, entries, used) for chain, entries in enumerate(self._spare)]
+        spare = {first: self._store(first, entries, used) for first, entries in self._spare.items()}
         self.count, self._spare = self.count + used, spare

@@ -153,6 +153,16 @@ def test_a_tuned_sampler_starts_the_next_run(sampler):
     assert az.ess(second)["x"].min() > 1000
 
 
+def test_a_density_that_differs_when_traced_gets_a_sampler_without_gradients():
+    def two_faced(x):
+        return -((x - (3 if type(x).__module__ == "numpy" else 0)) ** 2) / 2
+
+    idata = finish(two_faced, init=1.0, chains=4, seed=1)
+    assert abs(values(idata).mean() - 3) < 5 * float(az.mcse(idata)["x"])
+    with pytest.raises(pk.ArgumentError, match="NUTS needs the gradient"):
+        finish(two_faced, "nuts", init=1.0)
+
+
 def test_refitting_on_new_data_compiles_nothing():
     model = pk.Model(
         slope=pk.Normal(0, 10),
