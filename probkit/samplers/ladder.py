@@ -11,10 +11,14 @@ from scipy import special
 from probkit import engine
 from probkit.core.kernel import Kernel
 from probkit.engine import Array, tree
+from probkit.samplers.references import mode_width
 
 #: The distance between neighbours to aim for. About 40% of their swaps are then rejected.
 _SPACING = 0.37
 _FEWEST = 4
+FEWEST_SWEEPS, _MOST_SWEEPS = 2, 64
+#: What more sweeps aim for: an autocorrelation time in steps, and round trips in each step.
+_AUTOCORRELATION, _ROUND_TRIPS = 3.0, 0.25
 
 
 class _Kernels(tree.Offstage):
@@ -101,3 +105,23 @@ class Ladder:
         nearest = np.argmin(abs(wanted[:, None] - levels[:-1]), axis=1)
         betas = np.concatenate([[1.0], betas[1:], [0.0]])
         return Ladder.of(betas, [kernels[i] for i in nearest], capacity)
+
+
+def tuned_sweeps(sweeps: int, x: Array, rejection: Array) -> int:
+    """Return how many sweeps a step should make, given (chain, step, ...) draws with ``sweeps``."""
+    wanted = sweeps * math.sqrt(_autocorrelation_time(x) / _AUTOCORRELATION)
+    if np.any(mode_width(x) < 0.5 * x.std(axis=(0, 1))):
+        # Cold replicas trade modes quickly, but only a round trip brings news of their weights.
+        wanted = max(wanted, _ROUND_TRIPS * (2 + 2 * np.sum(rejection / (1 - rejection))))
+    return round(min(max(wanted, FEWEST_SWEEPS), _MOST_SWEEPS))
+
+
+def _autocorrelation_time(x: Array) -> float:
+    """Estimate it for the slowest coordinates of (chain, step, ...) draws, from short chains."""
+    centred = x - x.mean(axis=(0, 1))
+    variance = np.maximum(np.mean(centred**2, axis=(0, 1)), 1e-300)
+    times = x.shape[1] * np.mean(centred.mean(axis=1) ** 2, axis=0) / variance
+    if len(x) < 4:
+        lagged = np.sum(centred[:, 1:] * centred[:, :-1], axis=(0, 1)) / x[..., 0].size / variance
+        times = 2 * (1 + lagged) / (1 - lagged)
+    return float(np.nan_to_num(np.quantile(times, 0.95), nan=_AUTOCORRELATION))

@@ -15,17 +15,13 @@ from probkit.core.registry import register
 from probkit.core.unconstrained import Unconstrained
 from probkit.engine import Array, Rng, put_row, take_rows
 from probkit.samplers.evidence import evidence_problems, stepping_stones
-from probkit.samplers.ladder import Ladder
+from probkit.samplers.ladder import FEWEST_SWEEPS, Ladder, tuned_sweeps
 from probkit.samplers.nesting import as_nested_kernel
 from probkit.samplers.references import Prior, Wide, has_proper_prior
 from probkit.samplers.tempered import Tempered, blank_stats, default_kernel, explore
 
 #: The most rungs that a ladder grows to, and those that it starts with.
 _MOST, _FIRST = 64, 12
-#: The fewest and the most sweeps in one step, if the target compiles. A black box gets one.
-_SWEEPS = 2, 64
-#: The autocorrelation time, in steps, that more sweeps aim for.
-_AUTOCORRELATION = 3.0
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -93,7 +89,7 @@ class ParallelTempering(Kernel):
     _ladder: Ladder = attrs.field(default=None, kw_only=True, repr=False)
     _reference: Any = attrs.field(default=None, kw_only=True, repr=False)
     _blank: Stats = attrs.field(default=None, kw_only=True, repr=False)
-    _sweeps: Array = attrs.field(default=np.array(_SWEEPS[0]), kw_only=True, repr=False)
+    _sweeps: Array = attrs.field(default=np.array(FEWEST_SWEEPS), kw_only=True, repr=False)
     _compiled: bool = attrs.field(default=True, kw_only=True, repr=False)
 
     cannot_nest = "its hot replicas would be lost whenever the position or the target changed"
@@ -238,19 +234,18 @@ class ParallelTempering(Kernel):
             else kernel
             for i, (kernel, beta) in enumerate(zip(ladder.kernels, ladder.betas))
         ]
+        offered, rejected = (stats[k].sum(axis=(0, 1)) for k in ("_offered", "_rejected"))
+        rejection = ((rejected + 0.4) / (offered + 1))[: ladder.count - 1]
         if progress > 0.7:  # the kernels and the replicas settle on the final ladder
             ladder = Ladder.of(self.betas, kernels, len(ladder.betas))
         else:
-            offered, rejected = (stats[k].sum(axis=(0, 1)) for k in ("_offered", "_rejected"))
-            rejection = ((rejected + 0.4) / (offered + 1))[: ladder.count - 1]
             resize = self.temperatures is None and progress < 0.5
             ladder = ladder.respaced(kernels, rejection, stats["_hottest"], resize)
         reference, sweeps = self._reference, self._sweeps
         if isinstance(reference, Wide) and progress < 0.4:
             reference = reference.around(stats["_x"])
         if self._compiled and progress > 0.3:
-            change = np.sqrt(_autocorrelation_time(window.x) / _AUTOCORRELATION)
-            sweeps = np.array(int(np.clip(np.rint(sweeps * change), *_SWEEPS)))
+            sweeps = np.array(tuned_sweeps(int(sweeps), window.x, rejection))
         return attrs.evolve(self, ladder=ladder, reference=reference, sweeps=sweeps)
 
     def _window_of(self, i: int, window: Window) -> Window:
@@ -284,14 +279,3 @@ class ParallelTempering(Kernel):
         if "log_evidence" in figures:
             found += evidence_problems(figures["log_evidence"], figures["log_evidence_se"], advice)
         return found
-
-
-def _autocorrelation_time(x: Array) -> float:
-    """Estimate it for the slowest coordinates of (chain, step, ...) draws, from short chains."""
-    centred = x - x.mean(axis=(0, 1))
-    variance = np.maximum(np.mean(centred**2, axis=(0, 1)), 1e-300)
-    times = x.shape[1] * np.mean(centred.mean(axis=1) ** 2, axis=0) / variance
-    if len(x) < 4:
-        lagged = np.sum(centred[:, 1:] * centred[:, :-1], axis=(0, 1)) / x[..., 0].size / variance
-        times = 2 * (1 + lagged) / (1 - lagged)
-    return float(np.nan_to_num(np.quantile(times, 0.95), nan=_AUTOCORRELATION))

@@ -1,5 +1,6 @@
 """Particles on the way from a prior to a posterior: drawing, moving and resampling them."""
 
+from collections.abc import Callable
 from typing import Any
 
 import attrs
@@ -31,6 +32,10 @@ class Particles:
         return Particles(self.x[index], self.value[index], self.log_likelihood[index])
 
 
+#: Takes some steps from each particle. It also returns the last states and statistics.
+Move = Callable[[Particles, int, Rng], tuple[Particles, State, Stats]]
+
+
 def systematic(weights: Array, n: int, rng: Rng) -> Array:
     """Return ``n`` indices in order, each within one of its expected number of times."""
     ends = np.cumsum(weights)
@@ -56,17 +61,13 @@ class Path:
         particles: Particles = self._draw.rows(n, rng)
         return particles[particles.log_likelihood > -np.inf]
 
-    def move(
-        self, particles: Particles, kernel: Kernel, beta: float, steps: int, rng: Rng
-    ) -> tuple[Particles, State, Stats]:
-        """Take steps from each particle. Also return the last states and statistics."""
-        form = form_of(kernel)
+    def mover(self, kernel: Kernel, beta: float, x: Array) -> Move:
+        """Return a kernel's move at one temperature. ``x`` is any particle's position."""
+        form, numbers = form_of(kernel), tree.leaves(kernel, tree.TUNABLE)
         if form not in self._moves:
-            self._moves[form] = self._mover(kernel, beta, particles.x[0])
-        shared = np.float64(beta), steps, tree.leaves(kernel, tree.TUNABLE)
-        moved: tuple[Particles, State, Stats]
-        moved = self._moves[form].rows(len(particles), particles, rng, *shared, shared=3)
-        return moved
+            self._moves[form] = self._function(kernel, beta, x)
+        rows = self._moves[form].rows
+        return lambda old, steps, rng: rows(len(old), old, rng, beta, steps, numbers, shared=3)
 
     def restore(self, particles: Particles) -> Array:
         """Return the particles' points as the user sees them."""
@@ -86,7 +87,7 @@ class Path:
         x, log_jacobian = self._target.support.constrain(x) if self._free else (x, 0.0)
         return x, particle.value - log_jacobian
 
-    def _mover(self, example: Kernel, beta: float, x: Array) -> Function:
+    def _function(self, example: Kernel, beta: float, x: Array) -> Function:
         blank = blank_stats(example, self.at(beta), x, np.random.Generator(np.random.PCG64(0)))
 
         def move(old: Particles, rng: Rng, beta: Array, steps: Array, numbers: list[Array]) -> Any:

@@ -12,13 +12,13 @@ from probkit import engine
 from probkit.core.errors import SamplingError
 from probkit.core.kernel import Kernel, Window
 from probkit.engine import Array, Rng
-from probkit.samplers.particles import Particles, Path, systematic
+from probkit.samplers.particles import Move, Particles, Path, systematic
 
 _MOST_TEMPERATURES = 2000
 #: The most prior draws for each particle, where the likelihood is often zero.
 _MOST_OVERSAMPLING = 100
 #: The windows of tuning at the first temperature and at later ones, and the steps in each.
-_FIRST_WINDOWS, _WINDOWS, _WINDOW_STEPS = 12, 4, 2
+_FIRST_WINDOWS, _WINDOWS, _WINDOW_STEPS = 10, 2, 2
 #: Moves go on until no coordinate is more correlated than this with its start, noise aside.
 _CORRELATION = 0.1
 
@@ -28,7 +28,7 @@ class Stage:
     """A temperature, and the moves to make there."""
 
     beta: float
-    kernel: Kernel
+    move: Move
     steps: int
     #: True if the steps ran out while the particles' likelihoods were still much as they began.
     stuck: bool
@@ -112,9 +112,9 @@ def _tune(
 ) -> tuple[Particles, Kernel]:
     """Give the kernel a short warm-up, with the particles as its chains."""
     for done in range(1, windows + 1):
-        steps = []
+        move, steps = path.mover(kernel, beta, particles.x[0]), []
         for _ in range(_WINDOW_STEPS):
-            particles, *seen = path.move(particles, kernel, beta, 1, rng)
+            particles, *seen = move(particles, 1, rng)
             steps.append(seen)
         state, stats = engine.tree.map_leaves(lambda *rows: np.stack(rows, axis=1), *steps)
         progress = done * _WINDOW_STEPS, windows * _WINDOW_STEPS
@@ -128,10 +128,11 @@ def _mix(
 ) -> tuple[Particles, Stage]:
     """Move until the particles have forgotten their start, or all of it but their mode."""
     most = 32 if kernel.uses_gradient else min(60 + 20 * particles.x.shape[1], 1000)
+    move = path.mover(kernel, beta, particles.x[0])
     start, done, lost = _ranks(particles), 0, dict[int, Array]()
     while True:
         steps = max(done // (3 if done % 3 == 0 else 2), 1)  # 1, 2, 3, 4, 6, 8, 12, ...
-        particles, done = path.move(particles, kernel, beta, steps, rng)[0], done + steps
+        particles, done = move(particles, steps, rng)[0], done + steps
         ranks = _ranks(particles)
         constant = ~start.any(axis=0) | ~ranks.any(axis=0)
         lost[done] = np.where(constant, 1.0, 1 - np.sum(start * ranks, axis=0))
@@ -139,13 +140,17 @@ def _mix(
         settled = lost[done] < 1.15 * lost[done // 2] if done >= 4 else False
         mixed = bool(np.all(forgotten | settled))
         if mixed or done >= most:
-            return particles, Stage(beta, kernel, done, not mixed and lost[done][-1] < 0.5)
+            return particles, Stage(beta, move, done, not mixed and lost[done][-1] < 0.5)
 
 
 def _ranks(particles: Particles) -> Array:
     """Return the ranks of each coordinate and of the log-likelihood, centred and of unit length."""
     columns = np.vstack([particles.x.T, particles.log_likelihood])
-    ranks = np.array([np.searchsorted(np.sort(column), column) for column in columns], float).T
+    order = np.argsort(columns)
+    rises = np.diff(np.take_along_axis(columns, order, axis=1), prepend=-np.inf) > 0
+    ranks = np.empty(columns.shape[::-1])  # ties share the first of their places
+    places = np.maximum.accumulate(rises * np.arange(len(particles)), axis=1)
+    np.put_along_axis(ranks.T, order, places, axis=1)
     ranks -= ranks.mean(axis=0)
     ranks[:, -1] *= np.ptp(particles.log_likelihood) > 1e-9  # a flat likelihood differs by rounding
     return ranks / np.maximum(np.linalg.norm(ranks, axis=0), 1e-300)

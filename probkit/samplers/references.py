@@ -23,6 +23,17 @@ def has_proper_prior(target: Prepared) -> bool:
     return isinstance(target.source, Model) and target.source.prior().provides("sample")
 
 
+def mode_width(x: Array) -> Array:
+    """Estimate each coordinate's sd within one mode, from (chain, step, ...) draws; else zero.
+
+    Short moves stay within a mode, and for a normal a quarter of all are below 0.45 sd.
+    """
+    moves = np.sort(abs(np.diff(x, axis=1, prepend=x[:, :1])).reshape(-1, x.shape[-1]), axis=0)
+    still = np.count_nonzero(moves == 0, axis=0)
+    index = np.minimum(still + (len(moves) - still) // 4, len(moves) - 1)
+    return moves[index, np.arange(x.shape[-1])] / 0.45
+
+
 class Prior(Distribution):
     """A model's prior. Where it is infinite, which only rounding can reach, it counts as zero."""
 
@@ -113,14 +124,7 @@ class Wide(Distribution):
         if not space.free:
             x = np.array([[space.support.unconstrain(point) for point in chain] for chain in x])
         low, centre, high = np.quantile(x, [0.1, 0.5, 0.9], axis=(0, 1))
-        # Short moves stay within a mode. For a normal, a quarter are below 0.45 sd.
-        moves = np.sort(abs(np.diff(x, axis=1)).reshape(-1, x.shape[-1]), axis=0)
-        if not len(moves):
-            return self
-        still = np.count_nonzero(moves == 0, axis=0)
-        index = np.minimum(still + (len(moves) - still) // 4, len(moves) - 1)
-        width = moves[index, np.arange(x.shape[-1])] / 0.45
-        sd = np.maximum(_REACH * width, 2 * (high - low))
+        sd = np.maximum(_REACH * mode_width(x), 2 * (high - low))
         scale = np.maximum(np.minimum(sd * np.sqrt(3) / np.pi, space.limits), (high - low) / 2)
         usable = np.isfinite(centre + scale) & (scale > 0)
         return Wide(

@@ -50,7 +50,7 @@ class SMC(Sampler):
     kernel: Kernel | None = attrs.field(
         default=None, converter=lambda k: k if k is None else as_nested_kernel(k, "SMC")
     )
-    ess: float = attrs.field(default=0.6, kw_only=True)
+    ess: float = attrs.field(default=0.75, kw_only=True)
     _plan: Any = attrs.field(default=None, kw_only=True, repr=False)
 
     requires = ("log_prob",)
@@ -102,7 +102,7 @@ class SMC(Sampler):
             lineages.add(weights, parents)
             beta, count = stage.beta, n
             steps = stage.steps * (2 if beta == 1 else 1)
-            particles = plan.path.move(particles[parents], stage.kernel, beta, steps, rng)[0]
+            particles = stage.move(particles[parents], steps, rng)[0]
         return _draws(plan, plan.path.restore(particles), log_evidence, lineages.error)
 
     def summarize(self, stats: Mapping[str, Array]) -> dict[str, Any]:

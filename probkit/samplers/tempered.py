@@ -13,8 +13,8 @@ from probkit.core.support import Support
 from probkit.distributions.guards import hinders_gradients
 from probkit.engine import Array, Rng
 from probkit.samplers.gibbs import Gibbs
+from probkit.samplers.hmc import HMC
 from probkit.samplers.metropolis_hastings import MetropolisHastings
-from probkit.samplers.nuts import NUTS
 
 #: Up to this dimension, cheap gradient-free steps decorrelate as quickly as trajectories do.
 _FEW = 4
@@ -71,7 +71,7 @@ def default_kernel(target: Prepared, x: Array) -> Kernel:
     if target.support.free_size <= _FEW or target.density.traced(target.point(x)) is None:
         return MetropolisHastings()
     rough = target.missing_gradient(x) or hinders_gradients(target, x, None)
-    return MetropolisHastings() if rough else NUTS()
+    return MetropolisHastings() if rough else HMC()
 
 
 def blank_stats(kernel: Kernel, target: Tempered, x: Array, rng: Rng) -> Stats:

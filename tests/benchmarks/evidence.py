@@ -1,10 +1,11 @@
 """Log evidence by SMC, beside PyMC's sample_smc and dynesty, on models where it is known.
 
-    python -m tests.benchmarks.evidence [--problems ...] [--samplers ...] [--seeds 3]
+    python -m tests.benchmarks.evidence [--problems ...] [--samplers ...] [--seeds 3] [--scale 1]
 
 Error falls as one over the root of the work, so the time to reach a given error is in proportion
 to seconds times squared error. That product is the last column. The error is the root mean square
-distance from the exact value.
+distance from the exact value. --scale multiplies each sampler's particles or live points, which
+shows how much of its time is a fixed cost.
 """
 
 import argparse
@@ -108,12 +109,16 @@ class TwoModes:
         return math.logaddexp(np.log(0.3) + low, np.log(0.7) + high) - 5 * LOG_2PI
 
 
-def by_probkit(problem, seed):
-    return [pk.sample(problem.probkit(), "smc", seed=seed).posterior.attrs["log_evidence"]]
+def by_probkit(problem, seed, scale):
+    return [
+        pk.sample(problem.probkit(), "smc", draws=1000 * scale, seed=seed).posterior.attrs[
+            "log_evidence"
+        ]
+    ]
 
 
-def by_pymc(problem, seed):
-    """Return the estimate of each chain, one on each core, with PyMC's default 2000 particles."""
+def by_pymc(problem, seed, scale):
+    """Return the estimate of each chain, one on each core. PyMC's default is 2000 particles."""
     import pymc as pm
 
     logging.getLogger("pymc").setLevel(logging.ERROR)
@@ -121,6 +126,7 @@ def by_pymc(problem, seed):
         problem.pymc(pm)
         cores = os.cpu_count()
         idata = pm.sample_smc(
+            draws=2000 * scale,
             chains=cores,
             cores=cores,
             random_seed=seed,
@@ -131,34 +137,38 @@ def by_pymc(problem, seed):
     return [[v for v in np.hstack(chain).astype(float) if np.isfinite(v)][-1] for chain in chains]
 
 
-def nested_run(problem, seed):
+def nested_run(problem, seed, scale):
     import dynesty
 
     rng = np.random.default_rng(seed)
     sampler = dynesty.NestedSampler(
-        problem.log_likelihood, problem.quantile, problem.size, nlive=250, rstate=rng
+        problem.log_likelihood, problem.quantile, problem.size, nlive=250 * scale, rstate=rng
     )
     sampler.run_nested(print_progress=False)
     return sampler.results.logz[-1]
 
 
-def by_dynesty(problem, seed):
+def by_dynesty(problem, seed, scale):
     """Return the estimate of an independent run on each core, which beats a pool here."""
     cores = os.cpu_count()
     with concurrent.futures.ProcessPoolExecutor(cores) as pool:
-        return list(pool.map(nested_run, [problem] * cores, [(seed, i) for i in range(cores)]))
+        return list(
+            pool.map(
+                nested_run, [problem] * cores, [(seed, i) for i in range(cores)], [scale] * cores
+            )
+        )
 
 
 PROBLEMS = {"regression": Regression(), "schools": Schools(), "two_modes": TwoModes()}
 SAMPLERS = {"probkit": by_probkit, "pymc": by_pymc, "dynesty": by_dynesty}
 
 
-def measure(problem, sampler, seeds):
+def measure(problem, sampler, seeds, scale):
     """Return the seconds of the first call and of later ones, and the error of one call."""
     seconds, errors = [], []
     for seed in range(seeds + 1):
         start = time.perf_counter()
-        errors.append(np.array(sampler(problem, seed)))
+        errors.append(np.array(sampler(problem, seed, scale)))
         seconds.append(time.perf_counter() - start)
     errors = np.array(errors) - problem.exact()
     # A call's replicates are averaged. Taking them for unbiased can only flatter a peer.
@@ -170,6 +180,7 @@ def main():
     parser.add_argument("--problems", nargs="+", default=list(PROBLEMS), choices=PROBLEMS)
     parser.add_argument("--samplers", nargs="+", default=list(SAMPLERS), choices=SAMPLERS)
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--scale", type=int, default=1)
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     pk.sample(pk.Normal(0, 1), draws=10)  # importing ArviZ is no part of a first call
@@ -178,7 +189,7 @@ def main():
     for problem in options.problems:
         for name in options.samplers:
             seeds = options.seeds * (8 if name == "probkit" else 1)
-            first, later, error = measure(PROBLEMS[problem], SAMPLERS[name], seeds)
+            first, later, error = measure(PROBLEMS[problem], SAMPLERS[name], seeds, options.scale)
             cells = f"{first:.2f} | {later:.3g} | {error:.3f} | {1000 * later * error**2:.3g}"
             print(f"| {problem} | {name} | {cells} |", flush=True)
 
