@@ -34,6 +34,12 @@ def origin(target: Distribution) -> Distribution | None:
     return target.source if type(target) is Prepared else None
 
 
+def _compiles(target: Distribution) -> bool:
+    if type(target) is not Prepared or model_of(target) is None:
+        return False
+    return target.density.traced(target.point(np.zeros(target.shape))) is not None
+
+
 def model_of(target: Distribution) -> Model | None:
     """Return the model whose terms make up a target's log-density, if there is one."""
     source = origin(target)
@@ -71,7 +77,7 @@ class Block:
         self._places = [places[names[key]] for key in keys]
         self._by_index = not isinstance(keys[0], str)
         self._origin, self._model = origin(target), model_of(target)
-        self._tempered = _is_tempered(target)
+        self._tempered, self._compiles = _is_tempered(target), _compiles(target)
         #: The model's terms that the block touches: those that count in full, and tempered ones.
         self._terms: list[list[str]] = []
         if self._model is not None:
@@ -101,9 +107,15 @@ class Block:
         graph, layout = self._model.graph, self._model.support
         return [Prepared(Terms(graph, names), layout=layout) for names in self._terms if names]
 
+    def capture(self, x: Array) -> None:
+        """Trace the block's terms now, so that they keep the data that the whole target has."""
+        for piece in self._pieces if self._model is not None else ():
+            piece.density.traced(piece.point(x))
+
     def log_prob(self, target: Any, x: Array) -> Array:
         """Return the target's log-density, less terms that are free of the block."""
-        if self._model is not None:
+        # If compiled code has been caught disagreeing with Python, so may its parts.
+        if self._model is not None and self._compiles == _compiles(target):
             full, *tempered = (piece.log_prob(x) for piece in self._pieces)
             return full + _heated(target.beta, tempered[0]) if tempered else full
         if target.provides("log_prob"):
@@ -197,6 +209,9 @@ class Marginal(Block):
         self._conjugate = conjugate
         self.others = Block(target, conjugate.names, parts)
         self._both = Block(target, [*keys, *conjugate.names], parts)
+
+    def capture(self, x: Array) -> None:
+        self._both.capture(x)
 
     def log_prob(self, target: Any, x: Array) -> Array:
         with np.errstate(all="ignore"):

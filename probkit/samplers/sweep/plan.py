@@ -11,7 +11,7 @@ from probkit.core.errors import ArgumentError, ArgumentTypeError
 from probkit.core.kernel import Kernel
 from probkit.core.prepared import Prepared
 from probkit.core.support import Real, Support, Variables, packed
-from probkit.distributions.conjugacy.derive import Conjugacy
+from probkit.distributions.conjugacy.derive import Conjugacy, Conjugate
 from probkit.distributions.counts import Multinomial
 from probkit.distributions.model import Model
 from probkit.distributions.supports import Integer, Interval
@@ -30,6 +30,8 @@ from probkit.samplers.sweep.updates import Derived, Exact, Nested, Sweep, Update
 _FEW = 2
 #: Above this many, a kernel that would move independent elements one by one moves them together.
 _MANY = 8
+#: Above this many, normal effects and their precision hold each other back.
+_EFFECTS = 16
 
 
 @attrs.frozen(eq=False)
@@ -154,8 +156,10 @@ class Planner:
         reasons: dict[Any, str] = {}
         if self._conjugacy is not None:
             reasons = self._conjugacy.obstacles
-            for conjugate in self._conjugacy.find([key for key in keys if key not in found]):
-                update = Derived(self._block(conjugate.names), conjugate)
+            conjugates = self._conjugacy.find([key for key in keys if key not in found])
+            for conjugate in conjugates:
+                sticky = self._follows_effects(conjugate, conjugates)
+                update = Derived(self._block(conjugate.names), conjugate, sticky)
                 found.update(dict.fromkeys(conjugate.names, update))
         for key in (key for key in keys if key not in found):
             if own := self._alone(key, reasons.get(key, "")):
@@ -172,9 +176,19 @@ class Planner:
                 found.update(dict.fromkeys(rest, self._nested(rest, kernel, why)))
             else:
                 block = Marginal(self._target, rest, self._parts, partner.conjugate)
-                pair = Sweep((self._nested(rest, kernel, why, block), partner), "systematic")
+                fresh = attrs.evolve(partner, overrelaxed=False)  # its old value is now stale
+                pair = Sweep((self._nested(rest, kernel, why, block), fresh), "systematic")
                 found.update(dict.fromkeys([*rest, *partner.block.keys], pair))
         return list(dict.fromkeys(found[key] for key in keys))
+
+    def _follows_effects(self, own: Conjugate, others: Sequence[Conjugate]) -> bool:
+        """Say whether a variable is the one precision or variance of a term with many effects."""
+        if own.family not in ("Gamma", "InverseGamma") or self._parts[own.names[0]].size > 1:
+            return False
+        graph = model_of(self._target).graph  # type: ignore[union-attr]
+        normal = (name for other in others if "Normal" in other.family for name in other.names)
+        many = [name for name in normal if self._parts[name].size > _EFFECTS]
+        return not set(graph.touched(own.names)).isdisjoint(graph.touched(many))
 
     def _partner(self, keys: Sequence[Any], updates: Iterable[Update]) -> Derived | None:
         """Return the exact update that is worth integrating out of some variables' density."""

@@ -22,12 +22,26 @@ from probkit.samplers.sweep.local import Block, Given, Marginal
 
 #: How many points a derived conditional is tried at, until one can judge it.
 _TRIALS = 3
+#: The draws that overrelaxation chooses among. An odd number never leaves a value where it is.
+_CANDIDATES = 5
 _TINY, _HUGE = 1e-300, 1e300
 
 
 def off_bounds(u: Array) -> Array:
     """Return an unconstrained position, moved inside where a start lay on a bound."""
     return np.where(np.isinf(u), np.copysign(5.0, u), u)
+
+
+def _mirrored(value: Array, draws: Array) -> Array:
+    """Return the draw whose rank among them all, from the top, is the value's from the bottom.
+
+    This keeps the distribution of the draws (Neal 1998, "Suppressing random walks in Markov chain
+    Monte Carlo using ordered overrelaxation").
+    """
+    pool = np.concatenate([value, draws])
+    above = np.sum(pool > pool[:, None], axis=1)
+    # Ties, as where draws underflow, share the rank of the highest of them.
+    return np.min(np.where(above <= len(draws) - above[0], pool, np.inf))
 
 
 class Update(ABC):
@@ -90,9 +104,10 @@ class Derived(Update):
 
     block: Block
     conjugate: Conjugate
+    #: For one number that would follow its neighbours closely: move it to the far side instead.
+    overrelaxed: bool = False
 
-    def _draw(self, conditional: Distribution, x: Array, rng: Rng) -> Array:
-        value = engine.traceable(conditional.sample)(rng)
+    def _put(self, conditional: Distribution, x: Array, value: Array) -> Array:
         low, high = conditional.support.bounds
         if conditional.support.discrete:
             return self.block.put(x, value)
@@ -104,12 +119,17 @@ class Derived(Update):
         return self.block.put(x, np.where(np.isfinite(value), value, self.block.get(x)))
 
     def apply(self, target: Distribution, x: Array, rng: Rng) -> tuple[Array, Stats]:
-        return self._draw(self.conjugate.at(self.block.point(x)), x, rng), {}
+        conditional = self.conjugate.at(self.block.point(x))
+        if self.overrelaxed:
+            value = _mirrored(self.block.get(x), np.ravel(conditional.sample(rng, _CANDIDATES)))
+        else:
+            value = engine.traceable(conditional.sample)(rng)
+        return self._put(conditional, x, value), {}
 
     def verify(self, target: Distribution, x: Array, rng: Rng) -> Array:
         for _ in range(_TRIALS):
             conditional = self.conjugate.at(self.block.point(x))
-            y = self._draw(conditional, x, rng)
+            y = self._put(conditional, x, conditional.sample(rng))
             if not conditional.provides("log_prob"):
                 return y
             new, old = (conditional.support.unpack(self.block.get(p)) for p in (y, x))
@@ -122,7 +142,7 @@ class Derived(Update):
     def describe(self) -> list[tuple[str, str]]:
         family = self.conjugate.family
         how = "from its prior" if family == "its prior" else f"conjugate {family}"
-        return [(self.block.text, f"exact, {how}")]
+        return [(self.block.text, f"exact, {how}" + ", overrelaxed" * self.overrelaxed)]
 
 
 @attrs.frozen(eq=False)
@@ -186,6 +206,7 @@ class Nested(Update):
             return engine.missing_gradient(density, self.block.get(x))
 
     def verify(self, target: Distribution, x: Array, rng: Rng) -> Array:
+        self.block.capture(x)
         if self.kernel.uses_gradient:
             if type(target) is Prepared and getattr(target.source, "grad", None):
                 target.missing_gradient(x)  # checks and attaches the given one

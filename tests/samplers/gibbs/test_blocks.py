@@ -227,6 +227,28 @@ def test_normal_effects_are_integrated_out_of_their_scale():
     assert_mean(draws["mu"], np.sum(w * mu))
 
 
+def test_a_precision_that_was_integrated_out_is_drawn_afresh():
+    model = pk.Model(
+        shape=pk.Uniform(2, 8),
+        tau=lambda shape: pk.Gamma(shape, rate=1),
+        u=lambda tau: pk.Normal(0, tau**-0.5, shape=20),
+        y=lambda u: pk.Normal(u, 0.5),
+    )
+    assert plan(model)["tau"] == "exact, conjugate Gamma"
+    assert plan(model, pk.Gibbs({"shape": pk.Slice()}))["tau"].endswith("overrelaxed")
+    for sampler in (pk.Gibbs(), pk.Gibbs({"shape": pk.Slice()})):
+        draws, _ = run(model, sampler, draws=2000)
+        assert_mean(np.dstack([draws["shape"], draws["tau"], draws["tau"] ** 2]), [5, 5, 33])
+
+
+def test_a_run_keeps_the_data_that_it_started_with():
+    centre = np.array([3.0])
+    model = pk.Model(v=pk.Flat(), pull=lambda v: pk.Factor(-((v - centre) ** 2)))
+    chain = pk.Run(model, pk.Gibbs(), chains=32, warmup=100, seed=1)
+    centre[0] = -3
+    assert_mean(chain.advance(200).result().posterior["v"].values, 3)
+
+
 def test_tempering_never_uses_the_untempered_conditionals():
     model = pk.Model(
         z=pk.Bernoulli(0.5, shape=3), mu=pk.Normal(0, 1), y=lambda z, mu: pk.Normal(mu + z, 0.5)
