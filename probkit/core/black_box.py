@@ -1,5 +1,7 @@
 """Running a log-density as Python: here or on an executor, keeping extras and noticing noise."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from probkit import engine
@@ -82,7 +84,7 @@ class BlackBox:
         rows = [self.store.conform(found[i]) for i in range(count)]
         return {name: np.array([row[name] for row in rows]) for name in rows[0]}
 
-    def _evaluate(self, count: int, points: Point) -> tuple[Array, tuple[Extras | None, ...]]:
+    def _evaluate(self, count: int, points: Point) -> tuple[Array, Sequence[Extras | None]]:
         shares = self._spread(count, _copy(points))
         if len(shares) == 1:
             return shares[0]  # type: ignore[no-any-return]

@@ -1,7 +1,7 @@
 """Calling a distribution's log-density, and making sense of what it returns."""
 
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -73,20 +73,32 @@ class Evaluator:
         except ParameterError:
             return np.float64(np.nan), None
 
-    def __call__(self, count: int, points: Point) -> tuple[Array, tuple[Extras | None, ...]]:
+    def __call__(self, count: int, points: Point) -> tuple[Array, Sequence[Extras | None]]:
         """Evaluate at each row of ``points``, which the user's code may overwrite."""
         if self.source.vectorized:
             with contextlib.suppress(ParameterError):  # then find out for which rows
                 return self._at_once(count, engine.tree.map_leaves(np.array, points))
-        poll, one, results = engine.current_session().poll, self.plain, []
-        for point in engine.rows_of(points):
-            poll()
-            value, extras = one(point)
-            results.append((value, extras and _private(extras)))
-        values, all_extras = zip(*results)
-        return np.array(values), all_extras
+        source: Any = self.source
+        if self._has_extras and not source.vectorized:
+            call, rows = source.calls(points)
+        else:
+            call, rows = self.one, engine.rows_of(points)
+        session = engine.current_session()
+        stop, values, extras = session.stop_flag.data, [], [None] * count
+        for row in rows:  # every instruction here adds to the cost of every evaluation
+            if stop[0]:
+                session.poll()
+            try:
+                value = call(row)
+            except ParameterError:
+                value = np.nan
+            if not isinstance(value, float):
+                value, more = split_extras(value)
+                value, extras[len(values)] = as_log_density(value), more and _private(more)  # type: ignore[call-overload]
+            values.append(value)
+        return np.array(values), extras
 
-    def _at_once(self, count: int, points: Point) -> tuple[Array, tuple[Extras | None, ...]]:
+    def _at_once(self, count: int, points: Point) -> tuple[Array, Sequence[Extras | None]]:
         source: Any = self.source
         if not self._has_extras:
             return np.reshape(source.log_prob(points), (count, -1)).sum(axis=1), (None,) * count

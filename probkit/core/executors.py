@@ -130,7 +130,7 @@ class Spread:
         self._token = uuid.uuid4().hex
         _live[self._token, os.getpid()] = function
         self._workers: set[Hashable] = set()
-        self._calls = self._serial = 0
+        self._calls = self._serial = self._known_before = 0
         self._row_seconds = 0.0
 
     def __call__(self, count: int, rows: Any) -> list[Any]:
@@ -140,10 +140,12 @@ class Spread:
             return [self._function(count, rows)]
         self._dispatch = self._dispatch or _dispatcher(executor)
         self._calls += 1
-        parts = len(self._workers)
-        exploring = self._calls & (self._calls - 1) == 0 or self._calls % 256 == 0
-        if exploring or self._row_seconds > _SLOW_ROW:
-            parts = max(4 * parts, 16)
+        parts = known = len(self._workers)
+        if not known or self._row_seconds > _SLOW_ROW:
+            parts = max(4 * known, 16)
+        elif known > self._known_before or self._calls in (4, 16) or self._calls % 64 == 0:
+            parts = 2 * known
+        self._known_before = known
         edges = np.unique(np.arange(parts + 1) * count // parts).tolist()
         shares = [
             (high - low, engine.tree.rebuild(rows, [x[low:high] for x in engine.tree.leaves(rows)]))

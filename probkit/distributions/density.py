@@ -1,7 +1,7 @@
 """A target that is given by a log-density function."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import attrs
@@ -176,6 +176,19 @@ class Density(Distribution):
             return values.reshape(count), extras
         return values.reshape(())[()], {name: column[0] for name, column in extras.items()}
 
+    def calls(self, points: Point) -> tuple[Callable[[Any], Any], Iterable[Any]]:
+        """Return a function and an argument for each point: the cheapest way to call ``fn``."""
+        fn, args = self.fn, self.args
+        if self._orders:
+            names = list(points)
+
+            def by_name(values: tuple[Any, ...]) -> Any:
+                positional, keywords = self._by_name(0, dict(zip(names, values)))
+                return fn(*positional, **keywords)
+
+            return by_name, zip(*points.values())
+        return (lambda x: fn(x, *args)) if args else fn, self._vector(points, many=True)
+
     def log_prob_gradient(self, x: Point) -> Array:
         """Return what ``grad`` gives, laid out as a packed point is."""
         count = self._count(x) if self.vectorized else 0
@@ -207,11 +220,14 @@ class Density(Distribution):
         if self._orders:
             args, keywords = self._by_name(which, x)
             return function(*args, **keywords)  # type: ignore[misc]
-        if type(self.variables) is Variables:
-            lead = (self._count(x),) if self.vectorized else ()
-            columns = [np.reshape(x[name], (*lead, -1)) for name in self.variables.parts]
-            x = np.concatenate(columns, axis=-1) * 1.0
-        return function(x, *self.args)  # type: ignore[misc]
+        return function(self._vector(x, self.vectorized), *self.args)  # type: ignore[misc]
+
+    def _vector(self, x: Point, many: bool) -> Array:
+        if not isinstance(self.variables, Variables):
+            return x
+        lead = (self._count(x),) if many else ()
+        columns = [x[name] for name in self.variables.parts]
+        return np.concatenate([np.reshape(c, (*lead, -1)) for c in columns], axis=-1) * 1.0
 
     def _by_name(self, which: int, x: Point) -> tuple[list[Any], dict[str, Any]]:
         order = self._orders[which]

@@ -17,7 +17,7 @@ FRESH, TURN, WALK, PROBE, COORDINATE = range(5)
 _FLOORS = np.array([0.05, 0.05, 0.08, 0.0, 0.04])
 #: The most that one update changes a coordinate's scale by, and the tries that it needs.
 _LEAP, _TRIES = 30.0, 5
-#: Clusters are tried if the log importance weights of one normal vary by more than this.
+#: Clusters are tried if the log importance weights of one normal vary by this much beyond noise.
 _MISFIT = 0.35
 #: Warm-up is lengthened to at most this many times its default, for 16 chains or more.
 _PATIENCE = 16
@@ -181,7 +181,7 @@ def _best_mixture(u: Array, log_prob: Array, clusters: int, worth: float) -> Stu
         return float(np.mean(abs(log_weights)) + np.log(np.mean(np.exp(log_weights))))
 
     plain = StudentMixture.standard(u.shape[1])
-    if misfit(plain) < _MISFIT:
+    if misfit(plain) < _MISFIT + u.shape[1] / np.sqrt(worth):
         return plain
     rng = np.random.default_rng(len(u))
     counts = sorted({min(2 + clusters // 5, clusters), clusters})

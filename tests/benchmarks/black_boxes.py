@@ -122,7 +122,7 @@ def ten_milliseconds(x):
     return -0.5 * x.dot(x)
 
 
-def seconds(executor, steps=15):
+def seconds(executor, steps=25):
     def run(steps):
         began = time.perf_counter()
         pk.sample(ten_milliseconds, init=[0, 0], warmup=steps, draws=steps, executor=executor)
