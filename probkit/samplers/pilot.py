@@ -21,6 +21,8 @@ _MOST_OVERSAMPLING = 100
 _FIRST_WINDOWS, _WINDOWS, _WINDOW_STEPS = 10, 2, 2
 #: Moves go on until no coordinate is more correlated than this with its start, noise aside.
 _CORRELATION = 0.1
+#: That is measured at one temperature in so many, and at the last. It changes slowly.
+_MEASURED = 3
 
 
 @attrs.frozen(eq=False)
@@ -30,8 +32,6 @@ class Stage:
     beta: float
     move: Move
     steps: int
-    #: True if the steps ran out while the particles' likelihoods were still much as they began.
-    stuck: bool
 
 
 @attrs.frozen(eq=False)
@@ -44,6 +44,8 @@ class Plan:
     stages: tuple[Stage, ...]
     #: A point of the posterior, as the user sees it.
     point: Array
+    #: Whether the kernel hardly moves the particles on the posterior.
+    stuck: bool
 
 
 def make_plan(path: Path, kernel: Kernel, n: int, ess: float, rng: Rng) -> Plan | None:
@@ -52,7 +54,7 @@ def make_plan(path: Path, kernel: Kernel, n: int, ess: float, rng: Rng) -> Plan 
     if not path.confirm(particles):
         return None
     oversampling = min(max(round(drawn / len(particles)), 1), _MOST_OVERSAMPLING)
-    beta, stages = 0.0, list[Stage]()
+    beta, stages, steps, stuck = 0.0, list[Stage](), 0, False
     while beta < 1:
         if len(stages) == _MOST_TEMPERATURES:
             raise SamplingError(
@@ -69,9 +71,14 @@ def make_plan(path: Path, kernel: Kernel, n: int, ess: float, rng: Rng) -> Plan 
         if kernel.tunes:
             windows = _WINDOWS if stages else _FIRST_WINDOWS
             particles, kernel = _tune(path, particles, kernel, beta, windows, rng)
-        particles, stage = _mix(path, particles, kernel, beta, rng)
-        stages.append(stage)
-    plan = Plan(path, oversampling, tuple(stages), path.restore(particles)[0])
+        move = path.mover(kernel, beta, particles.x[0])
+        if beta == 1 or len(stages) % _MEASURED == 0:
+            most = 32 if kernel.uses_gradient else min(60 + 20 * particles.x.shape[1], 1000)
+            particles, steps, stuck = _mix(particles, move, most, rng)
+        elif (left := steps - kernel.tunes * _WINDOWS * _WINDOW_STEPS) > 0:
+            particles = move(particles, left, rng)[0]
+        stages.append(Stage(beta, move, steps))
+    plan = Plan(path, oversampling, tuple(stages), path.restore(particles)[0], stuck)
     return plan if path.confirm(particles) else None
 
 
@@ -123,12 +130,11 @@ def _tune(
     return particles, kernel
 
 
-def _mix(
-    path: Path, particles: Particles, kernel: Kernel, beta: float, rng: Rng
-) -> tuple[Particles, Stage]:
-    """Move until the particles have forgotten their start, or all of it but their mode."""
-    most = 32 if kernel.uses_gradient else min(60 + 20 * particles.x.shape[1], 1000)
-    move = path.mover(kernel, beta, particles.x[0])
+def _mix(particles: Particles, move: Move, most: int, rng: Rng) -> tuple[Particles, int, bool]:
+    """Move until the particles have forgotten their start, or all of it but their mode.
+
+    Also return the steps taken, and whether ``most`` left their likelihoods much as they were.
+    """
     start, done, lost = _ranks(particles), 0, dict[int, Array]()
     while True:
         steps = max(done // (3 if done % 3 == 0 else 2), 1)  # 1, 2, 3, 4, 6, 8, 12, ...
@@ -140,7 +146,7 @@ def _mix(
         settled = lost[done] < 1.15 * lost[done // 2] if done >= 4 else False
         mixed = bool(np.all(forgotten | settled))
         if mixed or done >= most:
-            return particles, Stage(beta, move, done, not mixed and lost[done][-1] < 0.5)
+            return particles, done, bool(not mixed and lost[done][-1] < 0.5)
 
 
 def _ranks(particles: Particles) -> Array:

@@ -77,7 +77,7 @@ class SMC(Sampler):
 
         @functools.cache
         def plan(n: int) -> Plan:
-            size = min(max(n // 2, 200), max(500, 10 * target.support.size))
+            size = min(max(n // 2, 200), max(320, n // 8, 10 * target.support.size))
             while True:  # a second time only if the density must run as Python
                 path = Path(target, kernel.unconstrained)
                 if made := make_plan(path, kernel, size, self.ess, copy.deepcopy(rng)):
@@ -128,7 +128,7 @@ def _draws(plan: Plan, x: Array, log_evidence: float, error: float) -> Draws:
         "log_evidence": log_evidence,
         "log_evidence_se": error,
         "temperatures": len(plan.stages),
-        "stuck": plan.stages[-1].stuck,
+        "stuck": plan.stuck,
     }
     stats = {name: np.full(len(x), value) for name, value in figures.items()}
     return Draws(x, np.full(len(x), log_evidence), stats)

@@ -1,6 +1,7 @@
 """Log evidence by SMC, beside PyMC's sample_smc and dynesty, on models where it is known.
 
     python -m tests.benchmarks.evidence [--problems ...] [--samplers ...] [--seeds 3] [--scale 1]
+    python -m tests.benchmarks.evidence --coverage smc --seeds 100
 
 Error falls as one over the root of the work, so the time to reach a given error is in proportion
 to seconds times squared error. That product is the last column. The error is the root mean square
@@ -175,14 +176,32 @@ def measure(problem, sampler, seeds, scale):
     return seconds[0], np.median(seconds[1:]), np.sqrt(np.mean(errors**2) / errors.shape[1])
 
 
+def coverage(sampler, problems, seeds):
+    """Print how often a sampler's own error bars cover the exact value."""
+    print("| Problem | Sampler | Runs | Error | Claimed | Within 1 | Within 1.96 |")
+    print("|---|---|---|---|---|---|---|")
+    for name in problems:
+        problem = PROBLEMS[name]
+        runs = [pk.sample(problem.probkit(), sampler, seed=s).posterior.attrs for s in range(seeds)]
+        errors = np.array([run["log_evidence"] for run in runs]) - problem.exact()
+        claimed = np.array([run["log_evidence_se"] for run in runs])
+        cells = [f"{np.sqrt(np.mean(x**2)):.3f}" for x in (errors, claimed)]
+        cells += [f"{np.mean(abs(errors) < z * claimed):.0%}" for z in (1, 1.96)]
+        print(f"| {name} | {sampler} | {seeds} | {' | '.join(cells)} |", flush=True)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--problems", nargs="+", default=list(PROBLEMS), choices=PROBLEMS)
     parser.add_argument("--samplers", nargs="+", default=list(SAMPLERS), choices=SAMPLERS)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--scale", type=int, default=1)
+    parser.add_argument("--coverage", choices=["smc", "parallel_tempering"])
     options = parser.parse_args()
     warnings.simplefilter("ignore")
+    if options.coverage:
+        coverage(options.coverage, options.problems, options.seeds)
+        return
     pk.sample(pk.Normal(0, 1), draws=10)  # importing ArviZ is no part of a first call
     print("| Problem | Sampler | First call, s | Later calls, s | Error | s x error^2 x 1000 |")
     print("|---|---|---|---|---|---|")
