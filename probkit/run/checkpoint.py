@@ -36,7 +36,7 @@ logger = logging.getLogger("probkit")
 #: The version of the folder's layout. A release must read all versions up to its own.
 FORMAT = 1
 #: Saves are spaced to take this share of the time, within these bounds in seconds.
-SHARE, INTERVALS = 1 / 50, (0.25, 5.0)
+SHARE, INTERVALS = 1 / 50, (0.25, 30.0)
 _WAY_OUT = "Use another path, or delete it to start afresh."
 
 

@@ -82,7 +82,8 @@ def refits():
 def checkpoints():
     """Time the checkpoint's own work inside a run, which a machine's drift would hide in two."""
     spent, duration = [], int(next(filter(str.isdigit, sys.argv), 60))
-    pk.sample(pk.Normal(0, 1))
+    with tempfile.TemporaryDirectory() as path:  # imports are no part of it
+        pk.sample(pk.Normal(0, 1), checkpoint=path)
 
     def timed(method):
         return lambda *args: spent.append(seconds(lambda: method(*args)))
