@@ -30,7 +30,7 @@ class Blocks:
         support = packed(target.support)
         named = isinstance(support.layout, Variables)
         self.slices: dict[Any, slice] = (
-            support.slices if named else {i: slice(i, i + 1) for i in range(support.size)}  # type: ignore[assignment]
+            support.slices if named else {i: slice(i, i + 1) for i in range(support.size)}
         )
         self.keys = list(self.slices if keys is None else keys)
         #: Whether the blocks are so many that only a loop over them is quick to compile.

@@ -1,6 +1,7 @@
 """Deriving the exact conditionals of a model's variables from the table of rules."""
 
 import contextlib
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -120,7 +121,7 @@ class Conjugacy:
         return [term for term in self._graph.touched(names) if term in self._terms]
 
     def _size(self, names: Sequence[str]) -> int:
-        return sum(self._graph.nodes[name].support.size for name in names)  # type: ignore[union-attr]
+        return sum(math.prod(self._graph.nodes[name].shape or ()) for name in names)
 
     def family(self, name: str) -> type | None:
         """Return the class of a variable's prior, if tracing shows it."""
@@ -236,5 +237,5 @@ def conditional(graph: Graph, terms: Sequence[str], name: str, x: Point) -> Dist
     result: Any = found.at(x)
     if found.family != "Normal":
         return result  # type: ignore[no-any-return]
-    variance = np.reshape(1 / result.diagonal, graph.nodes[name].shape)  # type: ignore[arg-type]
+    variance = np.reshape(1 / result.diagonal, graph.nodes[name].shape or ())
     return Normal(np.reshape(result.diagonal_shift, variance.shape) * variance, np.sqrt(variance))

@@ -30,11 +30,11 @@ class Arrow(Distribution):
     v is drawn with u integrated out, and then u given v. Either part may be absent.
     """
 
-    diagonal: Array | None = None
-    diagonal_shift: Array | None = None
-    border: Array | None = None
-    corner: Array | None = None
-    corner_shift: Array | None = None
+    diagonal: Array = None
+    diagonal_shift: Array = None
+    border: Array = None
+    corner: Array = None
+    corner_shift: Array = None
 
     @property  # type: ignore[misc]
     def support(self) -> Support:
@@ -169,7 +169,8 @@ def normal_conditional(
 
     No term may depend on two elements of the variable ``sparse``.
     """
-    u, others = values[sparse] if sparse else None, [values[name] for name in dense]
+    u: Any = values[sparse] if sparse else None
+    others = [values[name] for name in dense]
     size = sum(v.size for v in others)
     if size > MAX_DENSE:
         raise Tangled(f"more than {MAX_DENSE} of its elements depend on each other")

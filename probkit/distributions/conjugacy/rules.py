@@ -162,7 +162,7 @@ register(
 )
 
 # What suits a gamma variable suits the reciprocal of an inverse gamma one.
-for _child, _parameter, _power, _statistics in [
+_SCALED: list[tuple[Any, str, float, Callable[..., Statistics]]] = [
     (Normal, "scale", -0.5, lambda d, y, c: _half_square(y - d.loc, c)),
     (LogNormal, "sigma", -0.5, lambda d, y, c: _half_square(np.log(y) - d.mu, c)),
     (HalfNormal, "scale", -0.5, lambda d, y, c: _half_square(y, c)),
@@ -172,7 +172,8 @@ for _child, _parameter, _power, _statistics in [
     (Gamma, "rate", 1, lambda d, y, c: (d.a, c * y)),
     (InverseGamma, "scale", 1, lambda d, y, c: (d.a, c / y)),
     (Pareto, "alpha", 1, lambda d, y, c: (1.0, c * np.log(y / d.scale))),
-]:
+]
+for _child, _parameter, _power, _statistics in _SCALED:
     register(
         Rule(Gamma, _child, _parameter, _statistics, _power),
         Rule(InverseGamma, _child, _parameter, _statistics, -_power),

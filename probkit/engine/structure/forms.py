@@ -45,9 +45,9 @@ def _slope(node: Node, slopes: Mapping[Node, Node], width: int) -> Node:
     if op in (ops.ADD, ops.SUBTRACT, ops.NEGATE):
         if op is ops.SUBTRACT and not moves[0]:
             return ops.apply(ops.NEGATE, slope(args[1]))
-        return ops.apply(op, *map(slope, args))  # type: ignore[arg-type]
+        return ops.apply(op, *map(slope, args))
     if (op is ops.MULTIPLY and not all(moves)) or (op is ops.DIVIDE and not moves[1]):
-        return ops.apply(op, *(slope(a) if m else fixed(a) for a, m in zip(args, moves)))  # type: ignore[arg-type]
+        return ops.apply(op, *(slope(a) if m else fixed(a) for a, m in zip(args, moves)))
     if op is ops.WHERE and not moves[0]:
         return ops.where(fixed(args[0]), slope(args[1]), slope(args[2]))
     if op is VIEW or (op is GATHER and not any(moves[1:])):

@@ -44,7 +44,7 @@ def positions(part: Part, known: Mapping[Node, Any]) -> Any:
     """Return the NumPy index of a part of an array, given the values of its index nodes."""
     if part.mapping is None:
         return tuple(known[index] for index in part.indices)
-    places = locate(part.mapping, np.indices(part.shape, sparse=True))  # type: ignore[arg-type]
+    places = locate(part.mapping, np.indices(part.shape, sparse=True))
     return tuple(np.broadcast_to(place, part.shape) for place in places)
 
 
@@ -53,8 +53,8 @@ def _view(source: np.ndarray, node: Node) -> np.ndarray:
     for (axis, _, step), stride in zip(node.params, source.strides):
         if axis >= 0:
             strides[axis] += step * stride
-    corner = source[(*(slice(start, None) for _, start, _ in node.params), ...)]
-    return as_strided(corner, node.shape, strides, writeable=False)
+    corner: Any = (*(slice(start, None) for _, start, _ in node.params), ...)
+    return as_strided(source[corner], node.shape, strides, writeable=False)
 
 
 def apply_plain(node: Node, known: Mapping[Node, Any]) -> Any:

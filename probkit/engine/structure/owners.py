@@ -129,22 +129,21 @@ class Owners:
         if op is REDUCE:
             return self._reduce(owner, node)
         if isinstance(owner, Node):
-            return owner if op is PARTIALS else op.rebuild(node, [owner])  # type: ignore[no-any-return]
+            return owner if op is PARTIALS else op.rebuild(node, [owner])
         return np.asarray(apply_plain(node, dict.fromkeys(node.args, owner)))
 
     def _select(self, node: Node) -> Owner:
         condition, *sides = node.args
-        owners = [self._spread(side, node.shape) for side in sides]
+        owners: list[Any] = [self._spread(side, node.shape) for side in sides]
         plain = not any(isinstance(owner, Node) for owner in owners)
         if not self._exact:
             try:
-                return functools.reduce(
-                    _merge, [o for o, side in zip(owners, sides) if side in self._dependent]
-                )
+                own: list[Owner] = [o for o, s in zip(owners, sides) if s in self._dependent]
+                return functools.reduce(_merge, own)
             except Tangled:
                 pass
         if plain and (known := _constant(condition)) is not None:
-            return np.where(known, *owners)  # type: ignore[call-overload,no-any-return]
+            return np.where(known, owners[0], owners[1])
         return ops.where(condition, *map(_as_node, owners))
 
     def _gather(self, node: Node) -> Owner:
@@ -220,12 +219,12 @@ class Owners:
         shape = np.broadcast_shapes(node.shape[: len(node.shape) - trailing], along.shape)
         owner = _squeezed(self._spread(along.node, shape))
         same = tuple(axis for axis, n in enumerate(owner.shape) if n == 1)
-        rows = np.sum(Tracer(broadcast(node, (*shape, *tail))), axis=same)
+        rows: Any = np.sum(Tracer(broadcast(node, (*shape, *tail))), axis=same)
         lead = rows.shape[: rows.ndim - trailing]
         if isinstance(owner, np.ndarray):
             if np.array_equal(owner.ravel(), np.arange(self._count)):
                 return rows.reshape((self._count, *tail))
-            index = owner.reshape(lead)
+            index: Any = owner.reshape(lead)
         else:
             index = Tracer(reshape(owner, lead))
             if self._count <= _FEW_UNITS:

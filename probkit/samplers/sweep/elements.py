@@ -157,8 +157,8 @@ class Elementwise(Update):
             v = np.where(new > -np.inf, v, u)
             (before, shed), (after, gained) = map(support.constrain, (u, v))
             claimed = [np.sum(new[v != u]) - gained, shed - np.sum(old[v != u])]
-            ends = (self.block.put(x, value) for value in (before, after))
-            self.block.confirm(target, *ends, claimed, "split into independent elements")
+            start, end = (self.block.put(x, value) for value in (before, after))
+            self.block.confirm(target, start, end, claimed, "split into independent elements")
         return x
 
     def describe(self) -> list[tuple[str, str]]:

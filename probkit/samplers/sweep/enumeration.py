@@ -82,7 +82,7 @@ class Tables:
 
         def row(shares: Array, mask: Array, k: Array) -> Array:
             trial = k if mask.all() else np.where(mask.reshape(source.shape), k, source)
-            logits = substitute(shares, {source.node: trial})
+            logits: Array = substitute(shares, {source.node: trial})
             if np.ptp(self._low) or np.ptp(self._high):
                 logits = np.where((k >= self._low) & (k <= self._high), logits, -np.inf)
             return np.where(np.isnan(logits), -np.inf, logits)

@@ -107,11 +107,6 @@ class Block:
         graph, layout = self._model.graph, self._model.support
         return [Prepared(Terms(graph, names), layout=layout) for names in self._terms if names]
 
-    def capture(self, x: Array) -> None:
-        """Trace the block's terms now, so that they keep the data that the whole target has."""
-        for piece in self._pieces if self._model is not None else ():
-            piece.density.traced(piece.point(x))
-
     def log_prob(self, target: Any, x: Array) -> Array:
         """Return the target's log-density, less terms that are free of the block."""
         # If compiled code has been caught disagreeing with Python, so may its parts.
@@ -209,9 +204,6 @@ class Marginal(Block):
         self._conjugate = conjugate
         self.others = Block(target, conjugate.names, parts)
         self._both = Block(target, [*keys, *conjugate.names], parts)
-
-    def capture(self, x: Array) -> None:
-        self._both.capture(x)
 
     def log_prob(self, target: Any, x: Array) -> Array:
         with np.errstate(all="ignore"):

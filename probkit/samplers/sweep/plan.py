@@ -32,6 +32,7 @@ _FEW = 2
 _MANY = 8
 #: Above this many, normal effects and their precision hold each other back.
 _EFFECTS = 16
+_ELEMENTWISE: dict[type, Any] = {Slice: ElementSlice, MetropolisHastings: ElementWalk}
 
 
 @attrs.frozen(eq=False)
@@ -250,7 +251,7 @@ class Planner:
 
     def _given(self, keys: Sequence[Any], kernel: Kernel) -> Update:
         """Return the update by a given kernel; elementwise if it is one that has such a form."""
-        kind = {Slice: ElementSlice, MetropolisHastings: ElementWalk}.get(type(kernel))
+        kind = _ELEMENTWISE.get(type(kernel))
         proposal = getattr(kernel, "proposal", None)
         built_in = proposal is None or type(proposal) in (
             RandomWalk,

@@ -206,7 +206,6 @@ class Nested(Update):
             return engine.missing_gradient(density, self.block.get(x))
 
     def verify(self, target: Distribution, x: Array, rng: Rng) -> Array:
-        self.block.capture(x)
         if self.kernel.uses_gradient:
             if type(target) is Prepared and getattr(target.source, "grad", None):
                 target.missing_gradient(x)  # checks and attaches the given one
@@ -247,7 +246,10 @@ class Sweep(Update):
             return y, {**carry[1], **stats}
 
         def in_order() -> tuple[Array, Stats]:
-            return functools.reduce(lambda c, update: visit(update, c), self.updates, (x, {}))
+            carry: tuple[Array, Stats] = x, {}
+            for update in self.updates:
+                carry = visit(update, carry)
+            return carry
 
         def visit_any(carry: tuple[Array, Stats], i: Array) -> tuple[Any, None]:
             for j, update in enumerate(self.updates):

@@ -153,6 +153,7 @@ def test_a_mixed_model_needs_no_options():
         y=lambda n, logit: pk.Binomial(n, logits=np.mean(logit)),
     ).observe(y=12)
     result = pk.sample(model, seed=1, chains=32)
+    assert result.posterior.attrs["sampler"].lower().startswith("gibbs")
     assert result.posterior["n"].dtype == np.int64
     n, mean = np.arange(12, 80)[:, None], np.linspace(-4, 4, 200)
     log = stats.poisson.logpmf(n, 20) + stats.binom.logpmf(12, n, special.expit(mean))
@@ -244,7 +245,7 @@ def test_a_precision_that_was_integrated_out_is_drawn_afresh():
 def test_a_run_keeps_the_data_that_it_started_with():
     centre = np.array([3.0])
     model = pk.Model(v=pk.Flat(), pull=lambda v: pk.Factor(-((v - centre) ** 2)))
-    chain = pk.Run(model, pk.Gibbs(), chains=32, warmup=100, seed=1)
+    chain = pk.Run(model, pk.Gibbs(), chains=32, warmup=100, seed=1).advance(5)
     centre[0] = -3
     assert_mean(chain.advance(200).result().posterior["v"].values, 3)
 

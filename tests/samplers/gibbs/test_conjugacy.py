@@ -143,6 +143,26 @@ def test_a_large_regression():
     assert_mean(offsets**2, np.diag(cov))
 
 
+@pytest.mark.slow
+def test_links_through_latent_labels():
+    """With nothing observed, the chain must keep the prior."""
+    model = pk.Model(
+        w=pk.Dirichlet([2, 3]),
+        mu=pk.MultivariateNormal([[0, 0], [1, 1]], COV),
+        cov=pk.InverseWishart(9, 6 * COV, shape=(2, 2, 2)),
+        z=lambda w: pk.Categorical(w, shape=3),
+        y=lambda mu, cov, z: pk.MultivariateNormal(mu[z], cov[z]),
+    )
+    how = plan(model)
+    assert all(line.startswith("exact") for line in how.values())
+    assert "each row" in how["mu"]
+    assert "one pass" in how["z"]
+    draws, _ = run(model, draws=1500)
+    assert_mean(draws["z"], 0.6)
+    assert_mean((draws["mu"] - [[0, 0], [1, 1]]) ** 2, np.diag(COV))
+    assert_mean(draws["cov"], COV)
+
+
 def test_a_product_of_normals_is_drawn_one_factor_at_a_time():
     model = pk.Model(a=pk.Normal(0, 1), b=pk.Normal(0, 1), y=lambda a, b: pk.Normal(a * b, 1))
     assert plan(model.observe(y=1)) == dict.fromkeys("ab", "exact, conjugate Normal")
