@@ -10,7 +10,6 @@ from probkit.core.distribution import Distribution
 from probkit.core.kernel import Kernel, State, Stats, Window
 from probkit.core.registry import register
 from probkit.core.support import packed
-from probkit.core.tuning import typical_chains
 from probkit.engine import Array, Rng
 from probkit.proposals.steps import as_scale, fit_scale
 
@@ -135,8 +134,10 @@ class Slice(Kernel):
     def adapt(self, target: Distribution, window: Window) -> "Slice":
         if self._tuned is None or not self.tunes or window.x.shape[1] < 2:
             return self
-        # A normal's slices are about three times as wide as the mean move within them.
-        moves = abs(np.diff(window.x[typical_chains(window)], axis=1)).mean(axis=(0, 1))
+        # A normal's slices are about three times as wide as the mean move within them. A chain that
+        # is still far out needs wider ones, which cost the others only their logarithm.
+        each = abs(np.diff(window.x, axis=1)).mean(axis=1)
+        moves = np.maximum(each.mean(axis=0), each.max(axis=0) / 3)
         widths = np.where(moves > 0, np.minimum(3 * moves, 1e100), self._tuned)
         least = 2.0 * packed(target.support).integers
         return attrs.evolve(self, tuned=np.maximum(widths, least))

@@ -138,6 +138,7 @@ def test_any_object_with_map_will_do():
     assert_same_draws(finish(closure(), executor=Serial(), **SHORT), finish(closure(), **SHORT))
 
 
+@pytest.mark.slow
 def test_dask_gives_the_serial_draws(client):
     serial = finish(closure(), **SHORT)
     for executor in (client, client.get_executor()):

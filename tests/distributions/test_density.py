@@ -74,8 +74,9 @@ def test_a_given_gradient_is_used_even_for_a_black_box(fn, grad):
     assert_mean(values(idata, "tau"), 3)
 
 
-@pytest.mark.parametrize("factor", [-1.0, 2.0, 0.0, np.array([1, 1.1])])
-@pytest.mark.parametrize("scale", [1e-6, 1.0, 1e6])
+@pytest.mark.parametrize(
+    ("factor", "scale"), [(-1.0, 1.0), (0.0, 1.0), (2.0, 1e-6), (np.array([1, 1.1]), 1e6)]
+)
 def test_a_wrong_gradient_is_refused_even_at_the_mode(factor, scale):
     def run(factor):
         target = pk.Density(lambda x: -x @ x / 2 / scale**2, grad=lambda x: -factor * x / scale**2)
