@@ -23,13 +23,14 @@ from probkit.testing.problems import Suite
 
 __all__ = ["Case", "cases", "check_distribution", "check_proposal", "check_sampler"]
 
-_SAMPLER_CHECKS = (
+_Check = Callable[..., None]
+_SAMPLER_CHECKS: tuple[_Check, ...] = (
     contract.check_contract,
     behaviour.check_invariance,
     behaviour.check_convergence,
     behaviour.check_engines,
 )
-_DISTRIBUTION_CHECKS = (
+_DISTRIBUTION_CHECKS: tuple[_Check, ...] = (
     consistency.check_contract,
     consistency.check_engines,
     consistency.check_agreement,
@@ -68,9 +69,9 @@ def cases(*subjects: Any, target: Any = None, seed: int | None = 0) -> list[Case
     >>> cases(pk.Normal(0, 1))
     [Normal-contract, Normal-engines, Normal-agreement]
     """
-    found = []
+    found: list[Case] = []
     for subject in subjects:
-        checks: tuple[Callable[..., None], ...]
+        checks: tuple[_Check, ...]
         args: tuple[Any, ...]
         if isinstance(subject, Sampler | Proposal):
             sampler = MetropolisHastings(subject) if isinstance(subject, Proposal) else subject

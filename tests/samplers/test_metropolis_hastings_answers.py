@@ -199,3 +199,14 @@ def test_each_run_uses_the_data_of_its_moment():
     check(6)
     m = centred.m = [-4]
     check(-4)
+
+
+@pytest.mark.parametrize(
+    ("target", "expected"),
+    [(pk.Beta(1, 3), np.log(3)), (pk.Gamma(1, rate=4), np.log(4)), (pk.Weibull(1, 0.5), np.log(2))],
+)
+def test_the_density_on_a_bound_is_its_limit(target, expected):
+    with pytest.warns(pk.SamplingWarning, match="never moved"):
+        idata = walk(1e30).sample(target, init=0, warmup=0, draws=20, seed=1)
+    np.testing.assert_allclose(idata.sample_stats["lp"], expected)
+    assert WEIBULL.log_prob(np.inf) == -np.inf

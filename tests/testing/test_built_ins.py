@@ -6,6 +6,7 @@ import pytest
 import probkit as pk
 from probkit.testing import cases
 from tests.distributions.cases import MULTIVARIATE, UNIVARIATE
+from tests.engines import assert_mean, values
 
 WIDE = pk.StudentT(5, 0, 1.5)
 #: Instances of the classes that need arguments. Any other is built without.
@@ -16,7 +17,7 @@ GIVEN = [
     pk.ConditionalProposal(lambda x: pk.Normal(0.7 * x, 1.1)),
     pk.MixtureProposal([pk.RandomWalk(0.5), pk.RandomWalk(2)]),
     pk.Flat(),
-    *{type(family := case.build()): family for case in UNIVARIATE + MULTIVARIATE}.values(),
+    *{type(family := case.build()): family for case in (UNIVARIATE + MULTIVARIATE)[::-1]}.values(),
 ]
 #: Settings that take other paths than the defaults.
 VARIANTS = [
@@ -58,3 +59,21 @@ def test_built_in(case):
 @pytest.mark.parametrize("case", cases(*VARIANTS), ids=str)
 def test_variant(case):
     case()
+
+
+OF_DENSITIES = [
+    sampler
+    for sampler in instances(pk.registry.samplers)
+    if isinstance(sampler, pk.Kernel) or "log_prob" in sampler.requires
+]
+
+
+@pytest.mark.parametrize("sampler", OF_DENSITIES, ids=lambda sampler: type(sampler).__name__)
+def test_every_sampler_of_a_density_rejects_nan_and_warns_once(sampler):
+    model = pk.Model(x=pk.Normal(0, 1), wall=lambda x: pk.Factor(0 * np.sqrt(x)))
+    takes_names = not hasattr(getattr(sampler, "proposal", None), "log_prob")
+    target = model if takes_names else lambda x: -x * x / 2 + 0 * np.sqrt(x) - 1
+    with pytest.warns(pk.SamplingWarning, match=r"NaN at \d+ of \d+") as caught:
+        idata = sampler.sample(target, draws=2000, seed=1)
+    assert len(caught) == 1
+    assert_mean(values(idata), 0.797885)
