@@ -16,6 +16,7 @@ from probkit.engine import Array, Rng
 from probkit.samplers.blocks import Blocks
 from probkit.samplers.compatibility import check_conditionals
 from probkit.samplers.nesting import as_nested_kernel
+from probkit.samplers.sweep.enumeration import Enumerate
 from probkit.samplers.sweep.local import origin
 from probkit.samplers.sweep.plan import Planner, Request
 from probkit.samplers.sweep.updates import Exact, Nested, Update
@@ -119,7 +120,11 @@ class Gibbs(Kernel):
         if self.check and own:
             keys = None if None in own else [key for keys in own for key in keys or ()]
             check_conditionals(Blocks(target, keys), x, rng)
+        finite = [update for update in self._updates() if isinstance(update, Enumerate)]
         with np.errstate(all="ignore"):
+            if finite and target.log_prob(x) == -np.inf:  # nothing can be judged from there
+                for labels in finite:
+                    x = labels.apply(target, x, rng)[0]
             for update in self._updates():
                 if self.check or isinstance(update, Nested):
                     x = update.verify(target, x, rng)

@@ -205,6 +205,21 @@ def test_enumeration_respects_each_elements_range(coupled):
     assert_mean(run(model)[0]["k"], w @ ks)
 
 
+def test_labels_that_start_impossible_reach_the_support():
+    y = np.repeat([0, 3], 20)
+    model = pk.Model(
+        present=pk.Bernoulli(0.5, shape=40),
+        log_rate=pk.Normal(0, 1, shape=3),
+        y=lambda present, log_rate: pk.Poisson(present * np.exp(np.mean(log_rate))),
+    ).observe(y=y)
+    draws, _ = run(model, init={"present": 0, "log_rate": 0})
+    mean = np.linspace(-1, 3, 200)
+    rate = np.exp(mean)
+    w = weights(20 * (np.log1p(np.exp(-rate)) + 3 * mean - rate) - 1.5 * mean**2)
+    assert_mean(draws["log_rate"].mean(axis=-1), w @ mean)
+    assert_mean(draws["present"][..., :20].mean(axis=-1), w @ special.expit(-rate))
+
+
 def test_a_python_branch_on_a_discrete_variable():
     model = pk.Model(k=pk.Bernoulli(0.3), y=lambda k: pk.Normal(1 if k else -1, 1)).observe(y=0.5)
     assert_mean(run(model)[0]["k"], special.expit(np.log(3 / 7) + 1))
