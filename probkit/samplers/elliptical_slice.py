@@ -19,6 +19,10 @@ from probkit.samplers.ellipses import Fitted, GaussianPrior, prior_of
 _MOST_TRIES = 100
 
 
+def _prior(value: Any) -> Distribution | None:
+    return None if value is None else as_distribution(value, "EllipticalSlice's prior")
+
+
 @register("elliptical_slice")
 @attrs.frozen(eq=False)
 class EllipticalSlice(Kernel):
@@ -41,10 +45,7 @@ class EllipticalSlice(Kernel):
     1
     """
 
-    prior: Distribution | None = attrs.field(
-        default=None,
-        converter=lambda p: p if p is None else as_distribution(p, "EllipticalSlice's prior"),
-    )
+    prior: Distribution | None = attrs.field(default=None, converter=_prior)
     #: What draws the ellipses. None once prepared if the prior changes with other blocks.
     _guide: Any = attrs.field(default=None, kw_only=True, repr=False)
     _prepared: bool = attrs.field(default=False, kw_only=True, repr=False)

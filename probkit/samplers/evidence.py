@@ -59,7 +59,7 @@ class Lineages:
 
     @property
     def error(self) -> float:
-        return math.sqrt(max(self._sums @ self._sums, self._least))
+        return math.sqrt(max(float(self._sums @ self._sums), self._least))
 
 
 def pool_replicates(log_evidence: Array, errors: Array) -> tuple[float, float]:

@@ -1,6 +1,6 @@
 """Which samplers may run inside another."""
 
-from typing import Any
+from typing import Any, cast
 
 from probkit.core import registry
 from probkit.core.errors import ArgumentTypeError
@@ -28,4 +28,4 @@ def as_nested_kernel(value: Any, parent: str) -> Kernel:
             f"{cls.__name__} cannot run inside {parent}: {reason}. Use a kernel such as NUTS(), "
             "Slice() or MetropolisHastings() there."
         )
-    return cls() if isinstance(value, str) else value  # type: ignore[no-any-return]
+    return cast(Kernel, cls() if isinstance(value, str) else value)

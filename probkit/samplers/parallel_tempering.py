@@ -35,6 +35,14 @@ class Replicas(State):
     parity: Array
 
 
+def _kernel(value: Any) -> Kernel | None:
+    return None if value is None else as_nested_kernel(value, "ParallelTempering")
+
+
+def _rungs(value: Any) -> int | None:
+    return None if value is None else as_count(value, "temperatures", least=2)
+
+
 def _get(table: Any, i: Array) -> Any:
     return engine.tree.map_leaves(lambda column: take_rows(column, i).copy(), table)
 
@@ -77,15 +85,8 @@ class ParallelTempering(Kernel):
     0.5
     """
 
-    kernel: Kernel | None = attrs.field(
-        default=None,
-        converter=lambda k: k if k is None else as_nested_kernel(k, "ParallelTempering"),
-    )
-    temperatures: int | None = attrs.field(
-        default=None,
-        kw_only=True,
-        converter=lambda n: n if n is None else as_count(n, "temperatures", least=2),
-    )
+    kernel: Kernel | None = attrs.field(default=None, converter=_kernel)
+    temperatures: int | None = attrs.field(default=None, kw_only=True, converter=_rungs)
     _ladder: Ladder = attrs.field(default=None, kw_only=True, repr=False)
     _reference: Any = attrs.field(default=None, kw_only=True, repr=False)
     _blank: Stats = attrs.field(default=None, kw_only=True, repr=False)
@@ -274,7 +275,8 @@ class ParallelTempering(Kernel):
         if figures["round_trips"] < chains:
             found.append(
                 f"Only {figures['round_trips']} replicas in {chains} chains came from the hottest "
-                f"temperature to the coldest, so modes may be missing or wrongly weighted. {advice}"
+                f"temperature to the coldest, so modes may be missing or wrongly weighted, or the "
+                f"density may be improper. {advice}"
             )
         if "log_evidence" in figures:
             found += evidence_problems(figures["log_evidence"], figures["log_evidence_se"], advice)

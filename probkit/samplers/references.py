@@ -1,6 +1,6 @@
 """The distributions that tempering starts from. They take points as the kernel sees them."""
 
-from typing import Any
+from typing import Any, cast
 
 import attrs
 import numpy as np
@@ -38,7 +38,7 @@ class Prior(Distribution):
     """A model's prior. Where it is infinite, which only rounding can reach, it counts as zero."""
 
     def __init__(self, target: Prepared, free: bool) -> None:
-        self.model: Any = target.source
+        self.model = cast(Model, target.source)
         self._prior = Prepared(self.model.prior(), True, target.layout, "prior")
         self._free = free
         blank = np.zeros(target.support.size)

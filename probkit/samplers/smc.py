@@ -22,6 +22,10 @@ from probkit.samplers.references import has_proper_prior
 from probkit.samplers.tempered import default_kernel
 
 
+def _kernel(value: Any) -> Kernel | None:
+    return None if value is None else as_nested_kernel(value, "SMC")
+
+
 @register("smc")
 @attrs.frozen(eq=False)
 class SMC(Sampler):
@@ -47,9 +51,7 @@ class SMC(Sampler):
     True
     """
 
-    kernel: Kernel | None = attrs.field(
-        default=None, converter=lambda k: k if k is None else as_nested_kernel(k, "SMC")
-    )
+    kernel: Kernel | None = attrs.field(default=None, converter=_kernel)
     ess: float = attrs.field(default=0.75, kw_only=True)
     _plan: Any = attrs.field(default=None, kw_only=True, repr=False)
 
@@ -103,7 +105,9 @@ class SMC(Sampler):
             beta, count = stage.beta, n
             steps = stage.steps * (2 if beta == 1 else 1)
             particles = stage.move(particles[parents], steps, rng)[0]
-        return _draws(plan, plan.path.restore(particles), log_evidence, lineages.error)
+        # A handful of particles cannot show their own error, but the pilot's weights do.
+        least = math.sqrt(max(len(plan.stages) - 2, 0) * (1 / self.ess - 1) / n)
+        return _draws(plan, plan.path.restore(particles), log_evidence, max(lineages.error, least))
 
     def summarize(self, stats: Mapping[str, Array]) -> dict[str, Any]:
         value, error = pool_replicates(stats["log_evidence"][:, 0], stats["log_evidence_se"][:, 0])

@@ -79,7 +79,7 @@ def blank_stats(kernel: Kernel, target: Tempered, x: Array, rng: Rng) -> Stats:
 
     def probe(x: Array, rng: Rng) -> Stats:
         state = engine.traceable(kernel.init)(target, x)
-        return engine.traceable(kernel.step)(target, state, rng)[1]  # type: ignore[no-any-return]
+        return engine.traceable(kernel.step)(target, state, rng)[1]
 
     traced = engine.Function(probe, f"{type(kernel).__name__}.step").traced(x, rng)
     stats = probe(x.copy(), rng) if traced is None else traced.result

@@ -61,6 +61,11 @@ def test_smc_warns_of_a_kernel_that_does_not_move():
     assert any("hardly moves" in problem for problem in problems)
 
 
+def test_one_particle_does_not_claim_to_be_exact():
+    problems = pk.Run(models.ONE_DATUM, pk.SMC(WALK), draws=1, chains=1, seed=1).advance().problems
+    assert any("standard error" in problem for problem in problems)
+
+
 def test_a_ladder_that_no_replica_climbs_is_warned_of():
     sampler = pk.ParallelTempering(WALK, temperatures=2)
     problems = pk.Run(models.regression(6, 50)[0], sampler, seed=1).advance().problems
