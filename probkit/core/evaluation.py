@@ -84,7 +84,9 @@ class Evaluator:
         else:
             call, rows = self.one, engine.rows_of(points)
         session = engine.current_session()
-        stop, values, extras = session.stop_flag.data, [], [None] * count
+        stop = session.stop_flag.data
+        values: list[float] = []
+        extras: list[Extras | None] = [None] * count
         for row in rows:  # every instruction here adds to the cost of every evaluation
             if stop[0]:
                 session.poll()
@@ -94,7 +96,7 @@ class Evaluator:
                 value = np.nan
             if not isinstance(value, float):
                 value, more = split_extras(value)
-                value, extras[len(values)] = as_log_density(value), more and _private(more)  # type: ignore[call-overload]
+                value, extras[len(values)] = as_log_density(value), more and _private(more)
             values.append(value)
         return np.array(values), extras
 

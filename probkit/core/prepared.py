@@ -64,7 +64,7 @@ class Prepared(Distribution):
             source.derived, f"the {role}'s derived values", batch=spread_rows(source.derived)
         )
         self._record = Function(self.record, f"the {role}'s derived values")
-        methods = {
+        methods: dict[str, tuple[Callable[..., Any], Any]] = {
             "log_prob": (self._log_prob, self._log_prob_rows),
             "sample": (self._sample, self._sample_rows),
             "quantile": (self._quantile, self._batched(source.quantile)),

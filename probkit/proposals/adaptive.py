@@ -73,7 +73,8 @@ class AdaptiveProposal(Proposal):
             start = start + integers * (rng.random(size) - 0.5)
         move, i, z = pick(tuning.weights, rng), rng.integers(size), rng.standard_normal(size)
         shrink = np.exp(-tuning.jitter * rng.random())
-        step, log_hastings = z * shrink * tuning.stride * np.where(move == PROBE, 1e-9, 1.0), 0.0
+        step = z * shrink * tuning.stride * np.where(move == PROBE, 1e-9, 1.0)
+        log_hastings: Array = 0.0
         if not self.local:
             u, fitted = tuning.frame.whiten(start), (move == FRESH) | (move == TURN)
             new, log_ratio = tuning.mixture.move(u, move == FRESH, tuning.turn * shrink, rng)

@@ -46,5 +46,5 @@ class ConditionalProposal(Proposal):
         except ParameterError:  # there is no way back from y; traced, the density says so itself
             if engine.tracing():
                 raise
-            back = -np.inf
+            back = np.float64(-np.inf)
         return y, back - np.sum(forward.log_prob(y))

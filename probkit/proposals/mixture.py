@@ -73,7 +73,7 @@ class MixtureProposal(Proposal):
                 y, log_hastings, stats = proposal.propose_with_stats(result[0], rng)
                 return y, np.sum(log_hastings), stats.get("move", 0)
 
-            result = engine.when(chosen == i, run, result)  # type: ignore[assignment]
+            result = engine.when(chosen == i, run, result)
         y, log_hastings, move = result
         return y, log_hastings, {"proposal": chosen, **({"move": move} if self.tunes else {})}
 

@@ -69,9 +69,9 @@ class RandomWalk(Proposal):
             scale = fit_scale(self.scale, support, "RandomWalk's scale")
             return attrs.evolve(self, scale=scale, integers=integers)
         require_room(support, "RandomWalk's cov")
-        if np.shape(self.cov) != (support.size,) * 2:
+        if self.cov is not None and self.cov.shape != (support.size,) * 2:
             raise ArgumentError(
-                f"RandomWalk's cov has shape {np.shape(self.cov)}, but the target has "
+                f"RandomWalk's cov has shape {self.cov.shape}, but the target has "
                 f"{support.size} elements."
             )
         return attrs.evolve(self, integers=integers)

@@ -86,7 +86,7 @@ class Walkers(Chains):
         population.verify_walkers(self.state.x)
         self._rows = _Rows(self.target)
         draws = engine.vmap(Function(self._draw_view, "the draws' record"))
-        views = [draws, lambda state, stats: {}, lambda state, stats: {}]
+        views: list[Any] = [draws, lambda state, stats: {}, lambda state, stats: {}]
         self._recurrence = _Together(self._step, views, f"{name}.step", tunable=False)
 
     def draw_bytes(self) -> int:

@@ -103,11 +103,9 @@ class Ensemble(Population):
     def _update(
         self, target: Distribution, half: State, others: Array, rng: Rng
     ) -> tuple[State, Stats]:
-        y, log_hastings, total = half.x, 0.0, 0.0
-        for (
-            move,
-            weight,
-        ) in self.moves:  # each replaces those before it, with its share of the weight
+        y, log_hastings, total = half.x, np.zeros(len(half.x)), 0.0
+        # Each move replaces those before it with its share of the weight so far.
+        for move, weight in self.moves:
             total += weight
             chosen = rng.random(len(half.x)) < weight / total
             candidates, terms = engine.traceable(move.propose)(half.x, others, rng)
@@ -117,4 +115,4 @@ class Ensemble(Population):
         if engine.tracing():
             return engine.vmap(metropolis_accept)(half, new, log_hastings, rng)  # type: ignore[no-any-return]
         rows = zip(engine.rows_of(half), engine.rows_of(new), log_hastings)
-        return engine.stack_rows([metropolis_accept(*row, rng) for row in rows])  # type: ignore[no-any-return]
+        return engine.stack_rows([metropolis_accept(a, b, term, rng) for a, b, term in rows])  # type: ignore[no-any-return]

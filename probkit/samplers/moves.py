@@ -21,11 +21,10 @@ class Move(ABC):
         """Return a candidate for each row of ``x``, and the log of each one's Hastings term."""
 
 
-def _above(value: float, least: float, name: str) -> float:
+def _above(value: float, least: float, name: str) -> None:
     number = as_floats(value, name)
-    if number.shape or not least < number < np.inf:
+    if isinstance(value, str) or number.shape or not least < number < np.inf:
         raise ArgumentError(f"{name} must be one finite number above {least}, not {value!r}.")
-    return float(number)
 
 
 @attrs.frozen
@@ -35,7 +34,10 @@ class StretchMove(Move):
     This is emcee's default (Goodman and Weare 2010). It is slow beyond ten or so dimensions.
     """
 
-    a: float = attrs.field(default=2.0, converter=lambda a: _above(a, 1, "StretchMove's a"))
+    a: float = 2.0
+
+    def __attrs_post_init__(self) -> None:
+        _above(self.a, 1, "StretchMove's a")
 
     def propose(self, x: Array, others: Array, rng: Rng) -> tuple[Array, Array]:
         count, size = x.shape
@@ -52,9 +54,11 @@ class DifferentialEvolutionMove(Move):
     which jumps between modes that both hold walkers.
     """
 
-    gamma: float | None = attrs.field(
-        default=None, converter=lambda g: None if g is None else _above(g, 0, "gamma")
-    )
+    gamma: float | None = None
+
+    def __attrs_post_init__(self) -> None:
+        if self.gamma is not None:
+            _above(self.gamma, 0, "gamma")
 
     def propose(self, x: Array, others: Array, rng: Rng) -> tuple[Array, Array]:
         count, size = x.shape

@@ -19,6 +19,10 @@ _MAX_WIDTHS, _MAX_SHRINKS = 32, 100
 _FEW_VALUES = 256
 
 
+def _as_width(value: Any) -> Array | None:
+    return as_scale(value, "Slice's width")
+
+
 @attrs.frozen(eq=False)
 class _Interval:
     """The search along one coordinate. Its ends are offsets from the current value."""
@@ -56,9 +60,7 @@ class Slice(Kernel):
     4
     """
 
-    width: Array | None = attrs.field(
-        default=None, converter=lambda v: as_scale(v, "Slice's width")
-    )
+    width: Array | None = attrs.field(default=None, converter=_as_width)
     _tuned: Array | None = attrs.field(default=None, kw_only=True, repr=False)
 
     @property
@@ -76,7 +78,7 @@ class Slice(Kernel):
         support = packed(target.support)
         if self.width is not None:
             return attrs.evolve(self, width=fit_scale(self.width, support, "Slice's width"))
-        if np.shape(self._tuned) == support.shape:
+        if self._tuned is not None and self._tuned.shape == support.shape:
             return self
         return attrs.evolve(self, tuned=np.where(support.integers, 3.0, 1.0))
 
