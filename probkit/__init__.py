@@ -21,6 +21,7 @@ from probkit.core.registry import register
 from probkit.core.sampler import Draws, Sampler
 from probkit.core.support import Real, Support
 from probkit.distributions import *  # noqa: F403
+from probkit.distributions import conjugacy
 from probkit.engine import logsumexp, scan, take, vmap, while_loop
 from probkit.proposals import *  # noqa: F403
 from probkit.run.checkpoint import CheckpointError
@@ -56,6 +57,7 @@ __all__ = [
     "State",
     "Support",
     "Window",
+    "conjugacy",
     "explain",
     "log_likelihood",
     "logsumexp",

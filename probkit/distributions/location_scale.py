@@ -174,7 +174,7 @@ class Cauchy(Symmetric):
 @register("laplace")
 @attrs.frozen(eq=False, repr=False)
 class Laplace(Symmetric):
-    """The double exponential distribution, with density proportional to exp(-abs(x - loc) / scale)."""
+    """The double exponential: its density is proportional to exp(-abs(x - loc) / scale)."""
 
     def _log_prob(self, x: Array) -> Array:
         return -np.abs(self._standardise(x)) - (np.log(self.scale) + LOG_2)

@@ -14,6 +14,8 @@ def choose_sampler(target: Prepared, settings: Settings) -> Sampler:
     if target.provides("sample"):
         return IID()
     if target.provides("log_prob"):
+        if target.support.discrete or getattr(target.source, "conditionals", None):
+            return Gibbs()
         starts = Starts(target, settings, 1, free=False)
         target.try_out(starts.example)
         smooth = settings.compile is not False and target.missing_gradient(starts.example) is None

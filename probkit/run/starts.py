@@ -37,7 +37,8 @@ class Starts:
         """Return the first state of every chain, given the kernel's ``init`` for many points."""
         if self.given is None:
             state = self._search(init, self._random_positions, np.inf)
-            if not _usable(state).all():
+            # Labels are rarely all possible by luck, but warm-up mends them one by one, or says so.
+            if not (_usable(state).all() or self._target.support.discrete):
                 raise SamplingError(
                     f"The log-density or its gradient is not finite at any of {_ATTEMPTS} random "
                     f"starts, such as {describe(self._target.support, self.example)}. Give init, "

@@ -12,6 +12,7 @@ import sys
 import time
 import warnings
 
+import arviz  # noqa: F401 - or a warning would import it inside a timed call
 import numpy as np
 from scipy import stats
 from scipy.stats import qmc
