@@ -143,7 +143,7 @@ class Owners:
             except Tangled:
                 pass
         if plain and (known := _constant(condition)) is not None:
-            return np.where(known, owners[0], owners[1])
+            return np.asarray(np.where(known, owners[0], owners[1]))
         return ops.where(condition, *map(_as_node, owners))
 
     def _gather(self, node: Node) -> Owner:
