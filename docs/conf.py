@@ -3,9 +3,8 @@
 import doctest
 from pathlib import Path
 
-import probkit.testing
-
 import probkit
+import probkit.testing
 
 project = "probkit"
 release = probkit.__version__

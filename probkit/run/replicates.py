@@ -27,7 +27,7 @@ def _block_ends(largest: int) -> Iterator[int]:
     while True:
         unit = 10 ** (len(str(end)) - 1)
         following = 10 if not end else 5 * unit if end == 2 * unit else 2 * end
-        if end >= 1000:
+        if end >= 100:
             following = end + unit
         end = min(following, end + largest)
         yield end

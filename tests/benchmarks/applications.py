@@ -1,6 +1,6 @@
 """What embedding costs: imports, stopping, refitting and checkpoints.
 
-Run as ``python -m tests.benchmarks.applications [imports] [stops] [refits] [checkpoints [SECONDS]]``.
+Run as ``python -m tests.benchmarks.applications [imports stops refits checkpoints] [SECONDS]``.
 """
 
 import statistics
