@@ -128,6 +128,7 @@ def seconds(executor, steps=25):
         pk.sample(ten_milliseconds, init=[0, 0], warmup=steps, draws=steps, executor=executor)
         return time.perf_counter() - began
 
+    pk.sample(Counted(lambda x: -x @ x), init=[0, 0], warmup=steps, draws=steps)  # lazy imports
     run(2)  # workers start, and the step compiles
     return run(steps)
 

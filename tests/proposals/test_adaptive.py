@@ -63,6 +63,7 @@ def test_strong_correlations(chains):
     assert_covariance(x @ whiten, 0, np.eye(6))
 
 
+@pytest.mark.slow
 def test_hundreds_of_dimensions():
     sd = np.geomspace(0.01, 100, 200)
     z = (sample(normal, np.zeros(200), args=(1.0, sd)) - 1) / sd
