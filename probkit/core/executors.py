@@ -3,9 +3,11 @@
 import concurrent.futures
 import contextvars
 import functools
+import io
 import itertools
 import multiprocessing.pool
 import os
+import random
 import socket
 import threading
 import time
@@ -33,6 +35,15 @@ _live: weakref.WeakValueDictionary[Hashable, Any] = weakref.WeakValueDictionary(
 #: On a worker, the pickles that it has been sent, and each thread's own copy of the function.
 _received: OrderedDict[Hashable, tuple[bytes, threading.local]] = OrderedDict()
 _lock = threading.Lock()
+
+
+class _Reseeding(cloudpickle.Pickler):  # type: ignore[misc]
+    """Gives each copy of a captured generator a fresh seed, or workers would share their noise."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, np.random.BitGenerator | np.random.RandomState | random.Random):
+            return type(value), ()
+        return super().reducer_override(value)
 
 
 def _function_for(token: str, payload: bytes | None) -> Any:
@@ -174,7 +185,8 @@ class Spread:
     def payload(self) -> bytes:
         """The function as it is sent, closures included."""
         try:
-            return cloudpickle.dumps(self._function)  # type: ignore[no-any-return]
+            _Reseeding(file := io.BytesIO()).dump(self._function)
+            return file.getvalue()
         except Exception as error:
             raise ArgumentTypeError(
                 f"The target cannot be sent to the executor's workers: {error}. Open files, "

@@ -152,3 +152,18 @@ def test_whole_fits_run_as_dask_tasks(client):
 
     for centre, idata in enumerate(client.gather(client.map(fit, range(6)))):
         np.testing.assert_array_equal(values(idata), values(fit(centre)))
+
+
+@needs_fork
+def test_workers_do_not_repeat_each_others_noise(pool):
+    rng = np.random.default_rng(0)
+
+    def noisy(x):
+        time.sleep(0.001)  # so that both workers take part
+        noise = rng.normal()
+        return noise - opaque(x) @ x / 2, {"noise": noise, "worker": os.getpid()}
+
+    posterior = finish(noisy, WALK, executor=pool, **{**SHORT, "draws": 40}).posterior
+    noise, worker = posterior["noise"].values, posterior["worker"].values
+    first, second = (set(noise[worker == pid]) for pid in set(worker.flat) - {os.getpid()})
+    assert not first & second
