@@ -49,8 +49,7 @@ def make_room(runner: Runner, goal: int, checkpoint: Checkpoint | None, weighted
             end = min(goal, runner.released + tape.capacity)
         else:  # pages that are never written cost nothing, and growing would mean copying
             half = memory.available() // (2 * each * (1 + weighted))
-            if not runner.count:  # a short run should not pay for a vast tape's huge pages
-                half = min(half, BUFFER // each)
+            tape.sparse = True
             end = min(goal, runner.total + max(half, runner.count, 1))
     held = end - runner.released
     new = held if held > tape.capacity else held - runner.count
