@@ -83,6 +83,7 @@ def test_far_modes_of_a_bare_density_from_a_start_in_one():
     assert abs(shares.mean() - 0.7) < 5 * shares.std(ddof=1) / 4 < 0.1
 
 
+@pytest.mark.slow
 def test_a_bare_density_with_integer_and_positive_variables():
     def log_prob(k, s):
         return np.logaddexp(-((k - 40) ** 2) / 2, np.log(3) - (k + 40) ** 2 / 2) + 2 * np.log(s) - s
@@ -94,10 +95,12 @@ def test_a_bare_density_with_integer_and_positive_variables():
     assert_posterior(idata, 3, 3, "s")
 
 
+@pytest.mark.slow
 def test_heavy_tails_stay_proper_when_hot():
     assert_mean(abs(values(run(pk.Cauchy(0, 1), pk.ParallelTempering()))) < 1, 0.5)
 
 
+@pytest.mark.slow
 def test_an_improper_prior_gives_draws_but_no_evidence():
     model = pk.Model(x=pk.Flat(), y=lambda x: pk.Normal(x**2, 0.5)).observe(y=25)
     idata = run(model, pk.ParallelTempering())
@@ -144,7 +147,9 @@ def test_a_simplex(method):
     assert_posterior(idata, np.array([11, 4, 2]) / 17)
 
 
-@both
+@pytest.mark.parametrize(
+    "method", [pk.SMC, pytest.param(pk.ParallelTempering, marks=pytest.mark.slow)]
+)
 def test_latent_labels(method):
     model, evidence = models.labelled_mixture()
     idata = run(model, method(), **({"chains": 8} if method is pk.SMC else {}))
