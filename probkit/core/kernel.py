@@ -136,5 +136,6 @@ def metropolis_accept(
         log_ratio = np.subtract(new.log_prob, state.log_prob) + np.sum(log_hastings)
         escapes = np.equal(state.log_prob, -np.inf) & np.greater(new.log_prob, -np.inf)
         rate = np.where(log_ratio < 0, np.exp(log_ratio), (log_ratio >= 0) | escapes)[()]
-    accepted = rng.random() < rate
+        # Comparing logarithms spares the next step from waiting for the exponential above.
+        accepted = (log_ratio > -rng.standard_exponential()) | escapes
     return engine.select(accepted, new, state), {"accepted": accepted, "acceptance_rate": rate}

@@ -79,26 +79,27 @@ class Rejection(Sampler):
     def draw(self, target: Distribution, n: int, rng: Rng) -> Draws:
         if self._candidates is None:
             return self.prepare(target, rng).draw(target, n, rng)
-        points, positions = [], []
-        accepted, proposed, last = 0, 0, -1
+        points, positions = None, np.full(n + 1, -1)
+        accepted = proposed = 0
         while accepted < n:
             wanted = (n - accepted) * (proposed + 1) / (accepted + 1)  # at the rate so far
+            wanted *= 1.01 if accepted > 10_000 else 1  # to spare a last, tiny batch
             size = min(math.ceil(wanted), max(_BATCH // target.support.size, 1))
             x, log_ratio = self._candidates.draw(size, rng)
             self._check_bound(target, x, log_ratio)
             kept = np.flatnonzero(vmap(self._judge)(log_ratio, rng))[: n - accepted]
-            points.append(x.take(kept, axis=0))
-            positions.append(kept + proposed)
-            last = positions[-1][-1] if len(kept) else last
-            accepted, proposed = accepted + len(kept), proposed + size
-            if accepted < n and proposed - last > self.budget:
+            points = np.empty((n, *x.shape[1:]), x.dtype) if points is None else points
+            new = slice(accepted, accepted + len(kept))
+            x.take(kept, axis=0, out=points[new], mode="clip")
+            np.add(kept, proposed, out=positions[1:][new])
+            accepted, proposed = new.stop, proposed + size
+            if accepted < n and proposed - positions[accepted] > self.budget:
                 raise SamplingError(
                     f"Rejection gave up at its budget of {self.budget} rejections in a row, with "
                     f"{accepted} accepted of {proposed} proposed. Use a proposal nearer to the "
                     "target, or a smaller c."
                 )
-        counts = np.diff(np.concatenate([[-1], *positions]))
-        return Draws(np.concatenate(points), stats={"n_proposals": counts})
+        return Draws(points, stats={"n_proposals": np.diff(positions)})
 
     def summarize(self, stats: Mapping[str, Array]) -> dict[str, Any]:
         return {"proposed": int(np.sum(stats.get("n_proposals", 0)))}

@@ -100,6 +100,10 @@ def _log_ratio(x, z):
 
 
 def numpy_iid(chains, draws, seed):
+    return SCALE * np.random.default_rng(seed).weibull(K, (chains, draws))
+
+
+def numpy_iid_in_place(chains, draws, seed):
     x = np.random.default_rng(seed).standard_exponential((chains, draws))
     x **= 1 / K
     x *= SCALE

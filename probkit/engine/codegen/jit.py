@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import weakref
 from typing import Any
 
 import attrs
@@ -41,8 +42,8 @@ class MachineCode:
         # An engine takes over its target machine, and must be closed before its context.
         target = llvm.Target.from_triple(llvm.get_process_triple())
         machine = target.create_target_machine(processor.name, processor.features, opt=2, jit=True)
-        self._context = llvm.create_context()
-        module = llvm.parse_assembly(source, self._context)
+        context = llvm.create_context()
+        module = llvm.parse_assembly(source, context)
         module.triple, module.data_layout = machine.triple, str(machine.target_data)
         # The scheduler has fused and hoisted already, so LLVM's slow passes would add little.
         with llvm.create_pass_builder(machine, llvm.PipelineTuningOptions(2)) as builder:
@@ -54,11 +55,13 @@ class MachineCode:
             passes.run(module, builder)
             llvm.ffi.lib.LLVMPY_DisposeNewModulePassManger(passes)  # close() does not free it
             passes.detach()
-        self._engine = llvm.create_mcjit_compiler(module, machine)
-        self._engine.finalize_object()
-        self.run: Any = _PROTOTYPE(self._engine.get_function_address("run"))
+        engine = llvm.create_mcjit_compiler(module, machine)
+        engine.finalize_object()
+        self.run: Any = _PROTOTYPE(engine.get_function_address("run"))
+        # At exit the process frees it all, and a daemon thread may still be running this code.
+        weakref.finalize(self, _close, engine, context).atexit = False  # type: ignore[misc]
 
-    def __del__(self) -> None:
-        for name in ("_engine", "_context"):
-            if hasattr(self, name):
-                getattr(self, name).close()
+
+def _close(*resources: Any) -> None:
+    for resource in resources:
+        resource.close()
