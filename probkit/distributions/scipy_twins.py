@@ -161,7 +161,7 @@ def _multivariate(generic: Any, method: str, /, *args: Any, **kwargs: Any) -> An
     return _joint(build(*args, **kwargs), method, x)
 
 
-_TWINS: dict[Any, Callable[..., Any]] = {
+_TWINS: dict[str, Any] = {
     "scipy.stats.rv_generic": _univariate,
     "scipy.stats.rv_frozen": _frozen,
     "scipy.stats.multi_rv_generic": _multivariate,

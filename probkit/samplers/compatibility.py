@@ -49,9 +49,7 @@ def _mismatch(blocks: Blocks, order: Sequence[int], x: Array, rng: Rng) -> tuple
     else:
         other, rounding = _log_ratios(blocks, order[::-1], x, y), 1e-9
     gap = abs(forward.sum() - other.sum())
-    allowed = (
-        _TOLERANCE * np.hypot(*(np.linalg.norm(r) for r in (forward, other))) + rounding + 1e-4
-    )
+    allowed = _TOLERANCE * np.linalg.norm(np.concatenate([forward, other])) + rounding + 1e-4
     return (float(gap) if gap > allowed else 0.0), y
 
 

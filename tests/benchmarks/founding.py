@@ -63,26 +63,23 @@ def ours(job, chains, draws, seed):
     return next(iter(call(job, chains, draws, seed).posterior.data_vars.values())).values
 
 
-def best_rates(runs, moments, repeats=5):
-    """Return million draws a second for each run: the best of some turns, as page faults swing."""
-    best = [np.inf] * len(runs)
-    for seed in range(repeats + 1):
-        for i, run in enumerate(runs):
-            start = time.perf_counter()
-            draws = run(seed)
-            best[i] = min(best[i], time.perf_counter() - start if seed else np.inf)
-            if seed == repeats:
-                draws = np.asarray(draws)
-                found = draws.mean(), draws.std()
-                np.testing.assert_allclose(found, moments, atol=0.003 * moments[1])
-            del draws
-    return [TOTAL / seconds / 1e6 for seconds in best]
+def best_rate(run, moments, repeats=6):
+    """Return million draws a second: the best of some calls in a row, as page faults swing."""
+    best = np.inf
+    for seed in range(repeats):
+        draws = None  # free the last ones first
+        start = time.perf_counter()
+        draws = run(seed)
+        best = min(best, time.perf_counter() - start)
+    draws = np.asarray(draws)
+    np.testing.assert_allclose([draws.mean(), draws.std()], moments, atol=0.003 * moments[1])
+    return TOTAL / best / 1e6
 
 
 def compare(job, chains, peer_name, peer):
     moments = NORMAL_MOMENTS if job == "Gibbs" else WEIBULL_MOMENTS
     mine = functools.partial(ours, job, chains, TOTAL // chains)
-    a, b = best_rates([mine, peer], moments)
+    a, b = best_rate(mine, moments), best_rate(peer, moments)
     print(f"| {job} | {chains} | {a:.0f} | {peer_name} | {b:.0f} | {a / b:.2f} |", flush=True)
 
 

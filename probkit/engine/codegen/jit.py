@@ -59,7 +59,7 @@ class MachineCode:
         engine.finalize_object()
         self.run: Any = _PROTOTYPE(engine.get_function_address("run"))
         # At exit the process frees it all, and a daemon thread may still be running this code.
-        weakref.finalize(self, _close, engine, context).atexit = False  # type: ignore[misc]
+        weakref.finalize(self, _close, engine, context).atexit = False
 
 
 def _close(*resources: Any) -> None:

@@ -14,7 +14,7 @@ import numpy as np
 from probkit.engine.numpy_api import masked
 from probkit.engine.numpy_api.wrappers import Annotated, annotate
 from probkit.engine.trace import refuse
-from probkit.engine.tracer import Tracer, dispatch, implements, is_series, lift
+from probkit.engine.tracer import dispatch, implements, is_series, lift
 
 _SKIPPING = {np.sum, np.prod, np.mean, np.var, np.std, np.max, np.min, np.amax, np.amin}
 
@@ -27,7 +27,7 @@ class Column(Annotated):
     def __init__(self, values: Any, index: Any) -> None:
         self.values, self.labels = values, index
 
-    def unwrapped(self) -> Tracer:
+    def unwrapped(self) -> Any:
         return lift(self.values)
 
     def _aligned(self, other: Any) -> Any:

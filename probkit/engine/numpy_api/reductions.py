@@ -146,7 +146,7 @@ def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Any:
     return np.sum((y[..., 1:] + y[..., :-1]) * dx, -1) / 2
 
 
-_TWINS: dict[Any, Callable[..., Any]] = {
+_TWINS: dict[Any, Any] = {
     np.std: lambda *args, **kwargs: np.sqrt(var(*args, **kwargs)),
     np.argmax: _first_where(np.max),
     np.argmin: _first_where(np.min),
