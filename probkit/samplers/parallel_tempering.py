@@ -132,7 +132,7 @@ class ParallelTempering(Kernel):
             ladder=Ladder.of(betas, kernels, self.temperatures or _MOST),
             reference=reference,
             blank=blank_stats(kernels[0], tempered, u if free else x, rng),
-            sweeps=self._sweeps if compiled else np.array(1),
+            sweeps=self._sweeps if compiled or tuned else np.array(1),
             compiled=compiled,
         )
 

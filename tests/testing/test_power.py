@@ -77,7 +77,5 @@ def test_scores_of_skewed_statistics_have_no_heavier_tails_than_a_normal():
 
 
 def test_the_checks_need_no_test_framework():
-    code = (
-        "import sys; sys.modules['pytest'] = None; import probkit.testing"  # as if it were absent
-    )
+    code = "import sys; sys.modules['pytest'] = None; import probkit.testing"
     subprocess.run([sys.executable, "-c", code], check=True)
