@@ -64,7 +64,7 @@ def adopt_bounds(target: Prepared, x: Array, starts: Sequence[Array] | None) -> 
         return
     parts = dict(target.layout.variables)
     for name, where in Packed(target.layout).slices.items():
-        if type(parts[name]) is Real and np.isfinite([low[where], high[where]]).any():
+        if type(parts[name]) is Real and (np.isfinite(low) | np.isfinite(high))[where].any():
             shape = parts[name].shape
             parts[name] = Interval(low[where].reshape(shape), high[where].reshape(shape), shape)
     target.layout = Variables(parts) if isinstance(target.layout, Variables) else parts["x"]

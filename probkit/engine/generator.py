@@ -21,7 +21,7 @@ from probkit.engine.tree import is_traced
 
 def _shape(size: Any, *parameters: Any) -> tuple[int, ...]:
     if size is None:
-        return np.broadcast_shapes(*(np.shape(p) for p in parameters))
+        return tuple(np.broadcast_shapes(*(np.shape(p) for p in parameters)))
     return as_shape(size)
 
 

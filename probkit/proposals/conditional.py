@@ -42,7 +42,7 @@ class ConditionalProposal(Proposal):
         forward = as_distribution(given(x), name)
         y = forward.sample(rng)
         try:
-            back = np.sum(as_distribution(given(y), name).log_prob(x))
+            back: Array = np.sum(as_distribution(given(y), name).log_prob(x))
         except ParameterError:  # there is no way back from y; traced, the density says so itself
             if engine.tracing():
                 raise

@@ -40,8 +40,8 @@ def _resample_chain(
     level, filled, last = u, 0, np.argmax(log_weight)
     for start, w in _weights(log_weight, top - math.log(n / total)):
         w[0] += level
-        ends = np.cumsum(w, out=w).astype(np.int64)  # draw i is copied until position ends[i]
-        level, end = w[-1], min(ends[-1], n)
+        ends: Array = np.cumsum(w, out=w).astype(np.int64)  # draw i is copied up to ends[i]
+        level, end = w[-1], min(int(ends[-1]), n)
         index = np.cumsum(np.bincount(ends - filled)[: end - filled])
         for source, target in pairs:
             source[start:].take(index, axis=0, out=target[filled:end], mode="clip")

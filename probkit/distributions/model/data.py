@@ -30,9 +30,9 @@ def as_numbers(value: Any) -> Array | None:
     if is_traced(value):
         if not isinstance(value, list | tuple):
             return value if hasattr(value, "dtype") else None
-        parts = [as_numbers(item) for item in value]
-        regular = all(p is not None and p.shape == parts[0].shape for p in parts)  # type: ignore[union-attr]
-        return np.stack(parts) if regular else None  # type: ignore[arg-type]
+        parts: list[Any] = [as_numbers(item) for item in value]
+        regular = all(p is not None and p.shape == parts[0].shape for p in parts)
+        return np.stack(parts) if regular else None
     try:
         array = np.asarray(value)
     except ValueError:  # ragged

@@ -155,7 +155,7 @@ _TWINS: dict[Any, Any] = {
     np.cumprod: lambda x, axis=None: accumulate(np.multiply, x, axis),
     np.nansum: lambda x, axis=None: np.sum(np.where(x != x, 0, x), axis),
     np.count_nonzero: lambda x, axis=None: np.sum(x != 0, axis),
-    np.ptp: lambda x, axis=None: np.max(x, axis) - np.min(x, axis),
+    np.ptp: lambda x, axis=None: np.subtract(np.max(x, axis), np.min(x, axis)),
     np.allclose: lambda *args, **kwargs: np.all(np.isclose(*args, **kwargs)),
     np.array_equal: lambda a, b: np.shape(a) == np.shape(b) and np.all(lift(a) == b),
     np.trace: lambda x, *args, **kwargs: np.sum(np.diagonal(x, *args, **kwargs), -1),
