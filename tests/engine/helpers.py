@@ -49,6 +49,11 @@ def assert_gradient_matches_differences(function, points, **settings):
     for x, value, gradient in zip(points, values, gradients):
         steps = 1e-6 * np.eye(x.size).reshape(-1, *x.shape)
         with np.errstate(all="ignore"):
-            differences = [(total(x + h) - total(x - h)) / 2e-6 for h in steps]
-            np.testing.assert_allclose(value, total(x.copy()), rtol=1e-10, atol=1e-11)
-        np.testing.assert_allclose(gradient.ravel(), differences, rtol=1e-5, atol=1e-6)
+            ahead, behind = (np.array([total(x + side * h) for h in steps]) for side in (1, -1))
+            here = total(x.copy())
+        np.testing.assert_allclose(value, here, rtol=1e-10, atol=1e-11)
+        # A difference is no oracle across a jump, which shows as one-sided slopes that disagree.
+        smooth = ~(abs((ahead - here) - (here - behind)) > 1e-2 * abs(ahead - behind) + 1e-8)
+        assert smooth.any()
+        differences = (ahead - behind) / 2e-6
+        np.testing.assert_allclose(gradient.ravel()[smooth], differences[smooth], 1e-5, 1e-6)
