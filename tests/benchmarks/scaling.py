@@ -8,6 +8,7 @@ import time
 import tracemalloc
 import warnings
 
+import arviz  # noqa: F401 - or a warning would import it inside a timed call
 import numpy as np
 
 import probkit as pk
