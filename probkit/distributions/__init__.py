@@ -1,13 +1,17 @@
-"""Families of distributions, the supports that they live on, and the SciPy adapter."""
+"""Everything that can be sampled.
 
-from probkit.distributions import scipy_twins  # noqa: F401 - hands the engine its twins
-from probkit.distributions.bounded import Beta, LogUniform, Triangular, Uniform, VonMises
+Users' own targets are a ``density``, ``conditionals`` or a ``model``, whose exact conditionals come
+from ``conjugacy``. They are built from ``families`` and ``supports``, which rest on ``maths``.
+``scipy_stats`` lets SciPy's distributions stand wherever a family can.
+"""
+
 from probkit.distributions.conditionals import Conditionals
-from probkit.distributions.counts import Categorical, DiscreteUniform, Multinomial, Poisson
 from probkit.distributions.density import Density
-from probkit.distributions.family import Family
-from probkit.distributions.lifetimes import Exponential, Pareto, Weibull
-from probkit.distributions.location_scale import (
+from probkit.distributions.families.bounded import Beta, LogUniform, Triangular, Uniform, VonMises
+from probkit.distributions.families.counts import Categorical, DiscreteUniform, Multinomial, Poisson
+from probkit.distributions.families.family import Family
+from probkit.distributions.families.lifetimes import Exponential, Pareto, Weibull
+from probkit.distributions.families.location_scale import (
     Cauchy,
     Flat,
     Gumbel,
@@ -16,12 +20,14 @@ from probkit.distributions.location_scale import (
     Normal,
     StudentT,
 )
-from probkit.distributions.matrices import LKJ, InverseWishart, Wishart
-from probkit.distributions.matrix_supports import CorrelationMatrix, CovarianceMatrix
-from probkit.distributions.mixture import Mixture
-from probkit.distributions.model import Factor, Model
-from probkit.distributions.multivariate import Dirichlet, MultivariateNormal, MultivariateStudentT
-from probkit.distributions.positive import (
+from probkit.distributions.families.matrices import LKJ, InverseWishart, Wishart
+from probkit.distributions.families.mixture import Mixture
+from probkit.distributions.families.multivariate import (
+    Dirichlet,
+    MultivariateNormal,
+    MultivariateStudentT,
+)
+from probkit.distributions.families.positive import (
     ChiSquared,
     Gamma,
     HalfCauchy,
@@ -29,10 +35,20 @@ from probkit.distributions.positive import (
     InverseGamma,
     LogNormal,
 )
-from probkit.distributions.scipy_adapter import from_scipy
-from probkit.distributions.supports import Integer, Interval, Ordered, Positive, Simplex
-from probkit.distributions.trials import Bernoulli, Binomial, Geometric, NegativeBinomial
-from probkit.distributions.truncated import Truncated
+from probkit.distributions.families.trials import Bernoulli, Binomial, Geometric, NegativeBinomial
+from probkit.distributions.families.truncated import Truncated
+from probkit.distributions.model import Factor, Model
+from probkit.distributions.scipy_stats import twins  # noqa: F401 - hands the engine its twins
+from probkit.distributions.scipy_stats.adapter import from_scipy
+from probkit.distributions.supports import (
+    CorrelationMatrix,
+    CovarianceMatrix,
+    Integer,
+    Interval,
+    Ordered,
+    Positive,
+    Simplex,
+)
 
 __all__ = [
     "LKJ",

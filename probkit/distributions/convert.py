@@ -6,7 +6,7 @@ from probkit.core.distribution import Distribution
 from probkit.core.errors import ArgumentError, ArgumentTypeError
 from probkit.core.prepared import Prepared
 from probkit.core.support import Support, Variables
-from probkit.distributions.scipy_adapter import from_scipy
+from probkit.distributions.scipy_stats.adapter import from_scipy
 
 
 def as_distribution(value: Any, name: str = "This") -> Distribution:

@@ -16,7 +16,7 @@ from tests.distributions.cases import (
     over,
     symmetric,
 )
-from tests.distributions.test_supports import SUPPORTS
+from tests.distributions.supports.test_supports import SUPPORTS
 
 N = 4000
 

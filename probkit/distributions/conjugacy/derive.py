@@ -11,16 +11,16 @@ import numpy as np
 from probkit.core.distribution import Distribution
 from probkit.core.errors import ArgumentError
 from probkit.core.support import Point, Real
-from probkit.distributions.bounded import Beta
 from probkit.distributions.conjugacy.gaussian import (
     normal_conditional,
     residual_form,
     row_conditional,
 )
 from probkit.distributions.conjugacy.rules import TABLE, Prior, Rule, Statistics
-from probkit.distributions.location_scale import Normal
+from probkit.distributions.families.bounded import Beta
+from probkit.distributions.families.location_scale import Normal
+from probkit.distributions.families.positive import Gamma
 from probkit.distributions.model.graph import Graph, Values
-from probkit.distributions.positive import Gamma
 from probkit.engine.structure import Formula, Owners, Tangled, depends, power, substitute
 from probkit.engine.traced import blank
 from probkit.engine.tracer import lift

@@ -11,9 +11,9 @@ from probkit import engine
 from probkit.core.distribution import Distribution
 from probkit.core.support import Real, Support
 from probkit.distributions.conjugacy.rules import TABLE, Residual
-from probkit.distributions.linear_algebra import cholesky
+from probkit.distributions.maths.linear_algebra import cholesky
+from probkit.distributions.maths.logs import LOG_2PI
 from probkit.distributions.model.graph import Values
-from probkit.distributions.numerics import LOG_2PI
 from probkit.engine import Array, Rng
 from probkit.engine.structure import Owners, Tangled, affine, depends, require_no_branch, substitute
 from probkit.engine.tracer import lift

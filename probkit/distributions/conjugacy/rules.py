@@ -11,15 +11,27 @@ import numpy as np
 
 from probkit.core.distribution import Distribution
 from probkit.core.errors import ArgumentTypeError
-from probkit.distributions.bounded import Beta, Uniform
-from probkit.distributions.counts import Categorical, Multinomial, Poisson
-from probkit.distributions.lifetimes import Exponential, Pareto
-from probkit.distributions.linear_algebra import apply, cholesky, gram, invert_lower, transpose
-from probkit.distributions.location_scale import Flat, Laplace, Normal
-from probkit.distributions.matrices import InverseWishart, Wishart
-from probkit.distributions.multivariate import Dirichlet, MultivariateNormal
-from probkit.distributions.positive import ChiSquared, Gamma, HalfNormal, InverseGamma, LogNormal
-from probkit.distributions.trials import Bernoulli, Binomial, Geometric, NegativeBinomial
+from probkit.distributions.families.bounded import Beta, Uniform
+from probkit.distributions.families.counts import Categorical, Multinomial, Poisson
+from probkit.distributions.families.lifetimes import Exponential, Pareto
+from probkit.distributions.families.location_scale import Flat, Laplace, Normal
+from probkit.distributions.families.matrices import InverseWishart, Wishart
+from probkit.distributions.families.multivariate import Dirichlet, MultivariateNormal
+from probkit.distributions.families.positive import (
+    ChiSquared,
+    Gamma,
+    HalfNormal,
+    InverseGamma,
+    LogNormal,
+)
+from probkit.distributions.families.trials import Bernoulli, Binomial, Geometric, NegativeBinomial
+from probkit.distributions.maths.linear_algebra import (
+    apply,
+    cholesky,
+    gram,
+    invert_lower,
+    transpose,
+)
 from probkit.engine import Array, is_traced
 
 Statistics = tuple[Array, ...]

@@ -8,7 +8,7 @@ import numpy as np
 
 from probkit import engine
 from probkit.core.distribution import Distribution
-from probkit.distributions.family import Family
+from probkit.distributions.families.family import Family
 from probkit.engine import Array, Rng
 
 

@@ -12,13 +12,13 @@ from probkit.core.distribution import Distribution
 from probkit.core.errors import ArgumentError, ArgumentTypeError
 from probkit.core.support import Support, Variables
 from probkit.distributions.dependencies import Dependent
+from probkit.distributions.families.narrowed import Narrowed
 from probkit.distributions.model.batches import covers
 from probkit.distributions.model.data import as_numbers, position, read_only
 from probkit.distributions.model.factor import Factor
 from probkit.distributions.model.graph import Graph, Node
 from probkit.distributions.model.starts import DEFAULT, Region, region_for, whole_start
 from probkit.distributions.model.support import enclosing
-from probkit.distributions.narrowed import Narrowed
 from probkit.engine import Array
 
 _ATTEMPTS = 12

@@ -11,10 +11,10 @@ from probkit.core.distribution import Distribution
 from probkit.core.errors import ArgumentTypeError, ParameterError
 from probkit.core.support import Point, Support
 from probkit.distributions.dependencies import Dependent
+from probkit.distributions.families.narrowed import Narrowed
 from probkit.distributions.model.batches import log_probs, private
 from probkit.distributions.model.factor import Factor
-from probkit.distributions.narrowed import Narrowed
-from probkit.distributions.scipy_adapter import from_scipy
+from probkit.distributions.scipy_stats.adapter import from_scipy
 from probkit.engine import Array
 
 Kind = Literal["latent", "observed", "derived", "factor"]

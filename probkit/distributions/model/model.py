@@ -18,7 +18,7 @@ from probkit.distributions.model.graph import Graph, Values
 from probkit.distributions.model.labels import Labels
 from probkit.distributions.model.starts import DEFAULT, whole_start
 from probkit.distributions.model.support import joint_support, support_at
-from probkit.distributions.scipy_adapter import from_scipy
+from probkit.distributions.scipy_stats.adapter import from_scipy
 from probkit.engine import Array, Rng
 
 
@@ -139,6 +139,11 @@ class Model(Distribution):
         """The nodes in dependency order, with the data."""
         return self._survey().graph
 
+    @property
+    def terms(self) -> tuple[str, ...]:
+        """The nodes whose terms add up to :meth:`log_prob`."""
+        return self.graph.names("latent") if self._prior_only else self.graph.terms
+
     @property  # type: ignore[misc]
     def support(self) -> Support:
         """The supports of the latent variables."""
@@ -155,14 +160,14 @@ class Model(Distribution):
             return type(self).conditional is not Model.conditional
         if capability not in ("log_prob", "sample", "quantile"):
             return True
-        nodes = [self.graph.nodes[name] for name in self._terms()]
+        nodes = [self.graph.nodes[name] for name in self.terms]
         if capability == "log_prob":
             return all(n.kind == "factor" or capability in n.capabilities for n in nodes)
         return all(n.kind == "latent" and capability in n.capabilities for n in nodes)
 
     def log_prob(self, x: Point) -> Array:
         """Return the log of the prior times the likelihood."""
-        return self._at(x).log_density(self._terms())
+        return self._at(x).log_density(self.terms)
 
     def log_likelihood(self, x: Point) -> Array:
         """Return the sum of the observed variables' log-densities and of the factors."""
@@ -193,7 +198,7 @@ class Model(Distribution):
 
         values = self._at(x)
         point = {name: values[name] for name in self.graph.names("latent")}
-        return conditional(self.graph, self._terms(), block, point)
+        return conditional(self.graph, self.terms, block, point)
 
     def derived(self, x: Point) -> dict[str, Array]:
         values = self._at(x)
@@ -254,7 +259,7 @@ class Model(Distribution):
         return self._seen
 
     def _terms(self) -> tuple[str, ...]:
-        return self.graph.names("latent") if self._prior_only else self.graph.terms
+        return self.terms
 
     def _recorded(self) -> list[str]:
         nodes = (self.graph.nodes[name] for name in self.graph.names("derived"))

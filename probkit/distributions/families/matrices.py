@@ -14,8 +14,10 @@ from scipy import special
 
 from probkit.core.registry import register
 from probkit.core.support import Support
-from probkit.distributions.family import Family, Shape
-from probkit.distributions.linear_algebra import (
+from probkit.distributions.families.family import Family, Shape
+from probkit.distributions.families.parameters import COVARIANCE, POSITIVE, Requirement, parameter
+from probkit.distributions.maths.arrays import keep_nan
+from probkit.distributions.maths.linear_algebra import (
     cholesky,
     diagonal,
     gram,
@@ -24,17 +26,15 @@ from probkit.distributions.linear_algebra import (
     is_covariance,
     transpose,
 )
-from probkit.distributions.matrix_supports import (
+from probkit.distributions.maths.logs import LOG_2, LOG_PI, log_rising_excess
+from probkit.distributions.supports.matrices import (
     CorrelationMatrix,
     CovarianceMatrix,
     correlation_from_partials,
     fill_lower,
     is_correlation,
 )
-from probkit.distributions.numerics import LOG_2, LOG_PI, log_rising_excess
-from probkit.distributions.parameters import COVARIANCE, POSITIVE, Requirement, parameter
-from probkit.distributions.supports import as_two_or_more
-from probkit.distributions.univariate import keep_nan
+from probkit.distributions.supports.vectors import as_two_or_more
 from probkit.engine import Array, Rng
 
 _MATRIX = (-2, -1)

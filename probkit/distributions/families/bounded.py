@@ -10,9 +10,8 @@ import numpy as np
 from scipy import special
 
 from probkit.core.registry import register
-from probkit.distributions.family import Shape
-from probkit.distributions.numerics import LOG_2, LOG_2PI, is_large, log_beta_density, patch
-from probkit.distributions.parameters import (
+from probkit.distributions.families.family import Shape
+from probkit.distributions.families.parameters import (
     FINITE,
     LOCATION,
     NON_NEGATIVE,
@@ -20,8 +19,10 @@ from probkit.distributions.parameters import (
     Requirement,
     parameter,
 )
-from probkit.distributions.tails import log_beta_tail
-from probkit.distributions.univariate import Univariate, keep_nan
+from probkit.distributions.families.univariate import Univariate
+from probkit.distributions.maths.arrays import keep_nan, patch
+from probkit.distributions.maths.logs import LOG_2, LOG_2PI, is_large, log_beta_density
+from probkit.distributions.maths.tails import log_beta_tail
 from probkit.engine import Array, Rng
 
 

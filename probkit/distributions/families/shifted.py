@@ -3,10 +3,16 @@
 import attrs
 import numpy as np
 
-from probkit.distributions.family import Shape
-from probkit.distributions.numerics import always, as_values
-from probkit.distributions.parameters import FINITE, POSITIVE, WHOLE, Requirement, parameter
-from probkit.distributions.univariate import Univariate
+from probkit.distributions.families.family import Shape
+from probkit.distributions.families.parameters import (
+    FINITE,
+    POSITIVE,
+    WHOLE,
+    Requirement,
+    parameter,
+)
+from probkit.distributions.families.univariate import Univariate
+from probkit.distributions.maths.arrays import always, as_values
 from probkit.engine import Array, Rng
 
 

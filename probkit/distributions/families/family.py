@@ -13,8 +13,8 @@ from probkit.core.arguments import as_count, as_floats, as_shape
 from probkit.core.distribution import Distribution
 from probkit.core.errors import ArgumentError, ArgumentTypeError, ParameterError
 from probkit.core.support import Real, Support
-from probkit.distributions.numerics import always, as_values, ever, spread
-from probkit.distributions.parameters import Domain, Requirement
+from probkit.distributions.families.parameters import Domain, Requirement
+from probkit.distributions.maths.arrays import always, as_values, ever, spread
 from probkit.engine import Array, Rng, is_traced
 
 Shape = tuple[int, ...]
@@ -56,7 +56,7 @@ class Family(Distribution):
     def __new__(cls, *args: Any, support: Support | None = None, **kwargs: Any) -> Any:
         if support is None:
             return object.__new__(cls)
-        from probkit.distributions.narrowed import narrow  # which builds on families
+        from probkit.distributions.families.narrowed import narrow  # which builds on families
 
         return narrow(cls(*args, **kwargs), support)
 

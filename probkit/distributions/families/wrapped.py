@@ -8,9 +8,9 @@ import numpy as np
 from probkit.core.distribution import Distribution
 from probkit.core.errors import ArgumentTypeError
 from probkit.core.support import Support, Variables
-from probkit.distributions.family import Family, Shape
-from probkit.distributions.numerics import as_values
-from probkit.distributions.univariate import Univariate
+from probkit.distributions.families.family import Family, Shape
+from probkit.distributions.families.univariate import Univariate
+from probkit.distributions.maths.arrays import as_values
 from probkit.engine import Array, Rng
 
 
@@ -82,7 +82,7 @@ def as_family(value: Any) -> Family:
     if isinstance(value, Family) and type(value).log_prob is Family.log_prob:
         return value
     if not isinstance(value, Distribution):
-        from probkit.distributions.scipy_adapter import from_scipy  # which builds truncations
+        from probkit.distributions.scipy_stats.adapter import from_scipy  # which builds truncations
 
         if (converted := from_scipy(value)) is None:
             raise ArgumentTypeError(

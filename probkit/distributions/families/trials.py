@@ -11,18 +11,8 @@ import numpy as np
 from scipy import special
 
 from probkit.core.registry import register
-from probkit.distributions.family import Shape
-from probkit.distributions.numerics import (
-    is_large,
-    log1m_exp,
-    log_beta_density,
-    log_chances,
-    log_rising_excess,
-    patch,
-    pick,
-    times_log,
-)
-from probkit.distributions.parameters import (
+from probkit.distributions.families.family import Shape
+from probkit.distributions.families.parameters import (
     BELOW_INFINITY,
     COUNT,
     NON_NEGATIVE,
@@ -33,8 +23,17 @@ from probkit.distributions.parameters import (
     Requirement,
     parameter,
 )
-from probkit.distributions.tails import log_beta_tail
-from probkit.distributions.univariate import Discrete, keep_nan
+from probkit.distributions.families.univariate import Discrete
+from probkit.distributions.maths.arrays import keep_nan, patch, pick
+from probkit.distributions.maths.logs import (
+    is_large,
+    log1m_exp,
+    log_beta_density,
+    log_chances,
+    log_rising_excess,
+    times_log,
+)
+from probkit.distributions.maths.tails import log_beta_tail
 from probkit.engine import Array, Rng, is_traced
 
 _POSSIBLE = Domain("large enough that a trial can succeed", lambda p: p > 0)

@@ -11,19 +11,19 @@ from scipy import special
 
 from probkit.core.distribution import Distribution
 from probkit.core.registry import register
-from probkit.distributions.family import Family, Shape
-from probkit.distributions.numerics import (
+from probkit.distributions.families.family import Family, Shape
+from probkit.distributions.families.parameters import LOCATION, POSITIVE, SCALE, parameter
+from probkit.distributions.families.univariate import Univariate
+from probkit.distributions.maths.arrays import keep_nan, patch
+from probkit.distributions.maths.logs import (
     LOG_2,
     LOG_2PI,
     LOG_PI,
     log1m_exp,
     log1p_square,
     log_rising_excess,
-    patch,
 )
-from probkit.distributions.parameters import LOCATION, POSITIVE, SCALE, parameter
-from probkit.distributions.tails import log_beta_tail
-from probkit.distributions.univariate import Univariate, keep_nan
+from probkit.distributions.maths.tails import log_beta_tail
 from probkit.engine import Array, Rng
 
 

@@ -7,8 +7,8 @@ import attrs
 import numpy as np
 
 from probkit.core.errors import ParameterError
-from probkit.distributions.linear_algebra import is_covariance
-from probkit.distributions.supports import on_simplex
+from probkit.distributions.maths.linear_algebra import is_covariance
+from probkit.distributions.supports.vectors import on_simplex
 from probkit.engine import Array
 
 

@@ -10,10 +10,11 @@ import numpy as np
 from scipy import special
 
 from probkit.core.registry import register
-from probkit.distributions.family import Shape
-from probkit.distributions.numerics import log1m_exp, patch, times_log
-from probkit.distributions.parameters import POSITIVE, SCALE, parameter
-from probkit.distributions.univariate import Univariate
+from probkit.distributions.families.family import Shape
+from probkit.distributions.families.parameters import POSITIVE, SCALE, parameter
+from probkit.distributions.families.univariate import Univariate
+from probkit.distributions.maths.arrays import patch
+from probkit.distributions.maths.logs import log1m_exp, times_log
 from probkit.engine import Array, Rng
 
 

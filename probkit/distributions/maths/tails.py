@@ -6,9 +6,9 @@ That far out their continued fractions converge in a few terms, so a fixed depth
 import numpy as np
 from scipy import special
 
-from probkit.distributions.numerics import (
+from probkit.distributions.maths.arrays import ever
+from probkit.distributions.maths.logs import (
     LOG_UNDERFLOW,
-    ever,
     is_large,
     log_beta_density,
     log_gamma_kernel,

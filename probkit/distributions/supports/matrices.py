@@ -7,9 +7,9 @@ import numpy as np
 
 from probkit.core.arguments import as_shape
 from probkit.core.support import Point, Support
-from probkit.distributions.linear_algebra import cholesky, diagonal, gram, is_covariance
-from probkit.distributions.numerics import TOLERANCE
-from probkit.distributions.supports import as_length, as_two_or_more
+from probkit.distributions.maths.arrays import TOLERANCE
+from probkit.distributions.maths.linear_algebra import cholesky, diagonal, gram, is_covariance
+from probkit.distributions.supports.vectors import as_length, as_two_or_more
 from probkit.engine import Array
 
 
@@ -38,18 +38,21 @@ def correlation_from_partials(z: Array, log_rest: Array, n: int) -> Array:
 
 
 @attrs.frozen
-class CovarianceMatrix(Support):
-    """Symmetric positive definite ``n`` by ``n`` matrices; with ``batch``, an array of them.
-
-    The free numbers are the Cholesky factor with the log of its diagonal, as in Stan.
-    """
-
+class _Square(Support):
     n: int = attrs.field(converter=as_length)
     batch: tuple[int, ...] = attrs.field(default=(), converter=as_shape)
 
     @property
     def shape(self) -> tuple[int, ...]:  # type: ignore[override]
         return (*self.batch, self.n, self.n)
+
+
+@attrs.frozen
+class CovarianceMatrix(_Square):
+    """Symmetric positive definite ``n`` by ``n`` matrices; with ``batch``, an array of them.
+
+    The free numbers are the Cholesky factor with the log of its diagonal, as in Stan.
+    """
 
     @property
     def free_size(self) -> int:
@@ -77,7 +80,7 @@ class CovarianceMatrix(Support):
 
 
 @attrs.frozen
-class CorrelationMatrix(Support):
+class CorrelationMatrix(_Square):
     """Positive definite ``n`` by ``n`` matrices of unit diagonal; with ``batch``, an array of them.
 
     The free numbers are the inverse hyperbolic tangents of partial correlations, as in Stan.
@@ -85,10 +88,6 @@ class CorrelationMatrix(Support):
 
     n: int = attrs.field(converter=as_two_or_more)
     batch: tuple[int, ...] = attrs.field(default=(), converter=as_shape)
-
-    @property
-    def shape(self) -> tuple[int, ...]:  # type: ignore[override]
-        return (*self.batch, self.n, self.n)
 
     @property
     def free_size(self) -> int:

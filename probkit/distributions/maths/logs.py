@@ -1,90 +1,22 @@
-"""Arithmetic that keeps its precision at the edges, and costs nothing where none is in reach.
-
-Everything here takes plain and traced arrays alike. A condition made only of plain values is
-settled while tracing, so the compiled code holds no branch for it.
-"""
+"""Logs of powers, sums and gamma functions that keep their precision at the edges."""
 
 import math
-from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from scipy.special import gammaln
 
-from probkit import engine
-from probkit.core.arguments import as_floats
+from probkit.distributions.maths.arrays import ever
 from probkit.engine import Array, is_traced
 
 LOG_2 = math.log(2)
 LOG_PI = math.log(math.pi)
 LOG_2PI = math.log(2 * math.pi)
 
-#: How far a sum may be from 1, or a matrix from symmetric. Single precision passes.
-TOLERANCE = 1e-6
-
 #: The log of a probability that is about to underflow.
 LOG_UNDERFLOW = -690.0
 
 #: Beyond this, differences of log-gamma functions have lost ten digits.
 LARGE = 1e5
-
-
-def as_values(value: Any, name: str) -> Array:
-    """Return floats like ``as_floats``, but without copying those that need no conversion."""
-    kind = type(value)
-    if kind is float or kind is np.float64 or kind is int:
-        return np.float64(value)
-    if kind is np.ndarray and value.dtype == np.float64:
-        return value
-    return as_floats(value, name)
-
-
-def ever(condition: Array) -> bool:
-    """Say whether any element of a condition may be true."""
-    if type(condition) is np.bool_ or type(condition) is bool:
-        return bool(condition)
-    return is_traced(condition) or bool(condition.any())
-
-
-def always(condition: Array) -> bool:
-    """Say whether every element of a condition is known to be true."""
-    if type(condition) is np.bool_ or type(condition) is bool:
-        return bool(condition)
-    return not is_traced(condition) and bool(condition.all())
-
-
-def patch(value: Array, condition: Array, replacement: Array) -> Array:
-    """Return ``value``, with ``replacement`` where the condition holds."""
-    return np.where(condition, replacement, value) if ever(condition) else value
-
-
-def pick(condition: Array, then: Callable[[], Array], otherwise: Callable[[], Array]) -> Array:
-    """Return ``np.where(condition, then(), otherwise())``, but call only what may be chosen."""
-    if always(condition):
-        return then()
-    return np.where(condition, then(), otherwise()) if ever(condition) else otherwise()
-
-
-def take(table: Array, index: Array) -> Array:
-    """Return ``table[index]``, which a plain table cannot do by itself for a traced index."""
-    return engine.take_rows(table, index) if is_traced(index) else table[index]
-
-
-def either(*conditions: Array) -> Array:
-    """Return the elementwise "or" of conditions, without those that are known to be false."""
-    result: Array = np.False_
-    for condition in conditions:
-        if ever(condition):
-            result = condition if result is np.False_ else result | condition
-    return result
-
-
-def spread(value: Array, shape: tuple[int, ...]) -> Array:
-    """Broadcast against ``shape``, and give a plain result of no dimensions as a scalar."""
-    if shape and np.shape(value)[-len(shape) :] != shape:
-        value = np.broadcast_to(value, np.broadcast_shapes(np.shape(value), shape))
-        value = value if is_traced(value) else value.copy()
-    return value[()] if type(value) is np.ndarray else value
 
 
 def times_log(power: Array, log_base: Array) -> Array:

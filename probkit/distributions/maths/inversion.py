@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit
 
 from probkit import engine
-from probkit.distributions.numerics import always
+from probkit.distributions.maths.arrays import always
 from probkit.engine import Array, is_traced
 
 _FLOAT = np.finfo(float)

@@ -10,13 +10,13 @@ import numpy as np
 from probkit.core.errors import ArgumentTypeError, ParameterError
 from probkit.core.registry import register
 from probkit.core.support import Real, Support
-from probkit.distributions.counts import Categorical
-from probkit.distributions.family import Family, Shape
-from probkit.distributions.numerics import always
-from probkit.distributions.parameters import LOG_WEIGHTS, SIMPLEX, parameter
+from probkit.distributions.families.counts import Categorical
+from probkit.distributions.families.family import Family, Shape
+from probkit.distributions.families.parameters import LOG_WEIGHTS, SIMPLEX, parameter
+from probkit.distributions.families.univariate import Univariate
+from probkit.distributions.families.wrapped import as_family, is_vectorized
+from probkit.distributions.maths.arrays import always
 from probkit.distributions.supports import Integer
-from probkit.distributions.univariate import Univariate
-from probkit.distributions.wrapped import as_family, is_vectorized
 from probkit.engine import Array, Rng
 
 

@@ -8,39 +8,16 @@ import numpy as np
 
 from probkit.core.distribution import Distribution
 from probkit.core.errors import ArgumentError, ArgumentTypeError
-from probkit.core.support import Point, Real, Support, Variables
-from probkit.distributions.family import Family
-from probkit.distributions.numerics import always, spread
-from probkit.distributions.supports import Box, Integer, Interval, Ordered, Positive, Simplex
-from probkit.distributions.truncated import Truncated, _tighter
-from probkit.distributions.univariate import Univariate
+from probkit.core.support import Real, Support, Variables
+from probkit.distributions.families.family import Family
+from probkit.distributions.families.truncated import Truncated
+from probkit.distributions.families.univariate import Univariate
+from probkit.distributions.maths.arrays import always, spread, tighter
+from probkit.distributions.supports import Box, Integer, Interval, Ordered, Positive
+from probkit.distributions.supports.vectors import OrderedBetween
 from probkit.engine import Array, Rng, is_traced, tree
 
 _BOXES = Real, Positive, Box
-
-
-@attrs.frozen(eq=False)
-class OrderedBetween(Ordered):
-    """Increasing vectors between two bounds. Their gaps are shares of the width: a simplex."""
-
-    high: Array = np.inf
-
-    @property
-    def bounds(self) -> tuple[Array, Array]:
-        return self.low, self.high
-
-    def contains(self, x: Point) -> Array:
-        return Ordered.contains(self, x) & (x[-1] <= self.high)
-
-    def constrain(self, u: Array) -> tuple[Point, Array]:
-        shares, log_jacobian = Simplex(self.n + 1).constrain(u)
-        width = self.high - self.low
-        x = np.minimum(self.low + width * np.cumsum(shares[:-1]), self.high)
-        return x, log_jacobian + self.n * np.log(width)
-
-    def unconstrain(self, x: Point) -> Array:
-        gaps = np.concatenate([self._steps(x), self.high - x[-1:]])
-        return Simplex(self.n + 1).unconstrain(gaps / (self.high - self.low))
 
 
 def narrow(base: Family, region: Any) -> "Narrowed":
@@ -55,8 +32,8 @@ def narrow(base: Family, region: Any) -> "Narrowed":
         raise ArgumentError(f"{name} has shape {base.shape}, but its support= {region.shape}.")
     if not isinstance(own, _BOXES) or own.discrete != (region.discrete or (own.discrete and boxed)):
         raise ArgumentError(f"{name} lives on {own}, which cannot be narrowed to {region}.")
-    low = _tighter(np.maximum, *(np.float64(0) + s.bounds[0] for s in (region, own)))
-    high = _tighter(np.minimum, *(np.float64(0) + s.bounds[1] for s in (region, own)))
+    low = tighter(np.maximum, *(np.float64(0) + s.bounds[0] for s in (region, own)))
+    high = tighter(np.minimum, *(np.float64(0) + s.bounds[1] for s in (region, own)))
     if boxed and own.discrete:
         region = Integer(low, high, base.shape)
     elif boxed:

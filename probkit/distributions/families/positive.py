@@ -11,9 +11,11 @@ import numpy as np
 from scipy import special
 
 from probkit.core.registry import register
-from probkit.distributions.family import Shape
-from probkit.distributions.lifetimes import RateOrScale
-from probkit.distributions.numerics import (
+from probkit.distributions.families.family import Shape
+from probkit.distributions.families.lifetimes import RateOrScale
+from probkit.distributions.families.parameters import LOCATION, POSITIVE, SCALE, parameter
+from probkit.distributions.families.univariate import Univariate
+from probkit.distributions.maths.logs import (
     LOG_2,
     LOG_2PI,
     LOG_PI,
@@ -23,9 +25,7 @@ from probkit.distributions.numerics import (
     refine,
     times_log,
 )
-from probkit.distributions.parameters import LOCATION, POSITIVE, SCALE, parameter
-from probkit.distributions.tails import gamma_tail, log_gamma_tail
-from probkit.distributions.univariate import Univariate
+from probkit.distributions.maths.tails import gamma_tail, log_gamma_tail
 from probkit.engine import Array, Rng
 
 
@@ -176,15 +176,20 @@ class LogNormal(HalfLine):
         return mean, np.square(mean) * np.expm1(np.square(self.sigma))
 
 
-@register("half_normal")
 @attrs.frozen(eq=False, repr=False)
-class HalfNormal(HalfLine):
-    """The distribution of the absolute value of ``Normal(0, scale)``."""
+class Folded(HalfLine):
+    """The distribution of ``scale * abs(z)``, for a standard ``z`` that is symmetric about 0."""
 
     scale: Array = attrs.field(default=1.0, metadata=parameter(SCALE))
 
     def _outside(self, x: Array) -> Array:
         return x < 0
+
+
+@register("half_normal")
+@attrs.frozen(eq=False, repr=False)
+class HalfNormal(Folded):
+    """The distribution of the absolute value of ``Normal(0, scale)``."""
 
     def _log_prob(self, x: Array) -> Array:
         constant = np.log(self.scale) + 0.5 * (LOG_PI - LOG_2)
@@ -216,13 +221,8 @@ class HalfNormal(HalfLine):
 
 @register("half_cauchy")
 @attrs.frozen(eq=False, repr=False)
-class HalfCauchy(HalfLine):
+class HalfCauchy(Folded):
     """The distribution of the absolute value of ``Cauchy(0, scale)``."""
-
-    scale: Array = attrs.field(default=1.0, metadata=parameter(SCALE))
-
-    def _outside(self, x: Array) -> Array:
-        return x < 0
 
     def _log_prob(self, x: Array) -> Array:
         return -log1p_square(x * (1 / self.scale)) - (np.log(self.scale) + LOG_PI - LOG_2)

@@ -8,17 +8,10 @@ import attrs
 import numpy as np
 
 from probkit.core.support import Real, Support
-from probkit.distributions.family import Family, Shape
-from probkit.distributions.inversion import least_satisfying, moments_from_quantiles
-from probkit.distributions.numerics import (
-    LOG_UNDERFLOW,
-    always,
-    as_values,
-    either,
-    ever,
-    patch,
-    spread,
-)
+from probkit.distributions.families.family import Family, Shape
+from probkit.distributions.maths.arrays import always, as_values, either, ever, patch, spread
+from probkit.distributions.maths.inversion import least_satisfying, moments_from_quantiles
+from probkit.distributions.maths.logs import LOG_UNDERFLOW
 from probkit.distributions.supports import Integer, Interval, Positive
 from probkit.engine import Array, Rng
 
@@ -143,8 +136,3 @@ class Discrete(Univariate):
 
     def _bounds(self) -> tuple[Array, Array]:
         return 0.0, np.inf
-
-
-def keep_nan(value: Array, x: Array) -> Array:
-    """Put NaN in a value that is flat in ``x``, wherever ``x`` is NaN."""
-    return spread(patch(value, np.isnan(x), np.nan), x.shape)

@@ -10,8 +10,8 @@ from scipy import stats
 
 from probkit import distributions as d
 from probkit.core.errors import ArgumentTypeError, ParameterError
-from probkit.distributions.foreign import ScipyMultivariate, ScipyUnivariate
-from probkit.distributions.scipy_adapter import FAMILIES
+from probkit.distributions.scipy_stats.adapter import FAMILIES
+from probkit.distributions.scipy_stats.foreign import ScipyMultivariate, ScipyUnivariate
 from tests.distributions.cases import COV, MEAN, MULTIVARIATE, assert_draws_follow
 
 SHAPES = {

@@ -9,10 +9,10 @@ import numpy as np
 from probkit.core.distribution import Distribution
 from probkit.core.errors import ArgumentTypeError, ParameterError
 from probkit.core.support import Real, Support
-from probkit.distributions.family import Shape
-from probkit.distributions.numerics import as_values
+from probkit.distributions.families.family import Shape
+from probkit.distributions.families.univariate import Univariate
+from probkit.distributions.maths.arrays import as_values
 from probkit.distributions.supports import Integer
-from probkit.distributions.univariate import Univariate
 from probkit.engine import Array, Rng
 
 # SciPy's newer distribution objects have other names for these methods.

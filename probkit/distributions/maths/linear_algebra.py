@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from probkit import engine
-from probkit.distributions.numerics import TOLERANCE
+from probkit.distributions.maths.arrays import TOLERANCE
 from probkit.engine import Array, is_traced
 from probkit.engine.structure import before_picking
 

@@ -7,11 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from probkit.distributions.counts import Multinomial
-from probkit.distributions.family import Family
-from probkit.distributions.location_scale import Normal
-from probkit.distributions.multivariate import Dirichlet, MultivariateNormal, MultivariateStudentT
-from probkit.distributions.scipy_adapter import _NEW_STYLE, FAMILIES, from_scipy
+from probkit.distributions.families.counts import Multinomial
+from probkit.distributions.families.family import Family
+from probkit.distributions.families.location_scale import Normal
+from probkit.distributions.families.multivariate import (
+    Dirichlet,
+    MultivariateNormal,
+    MultivariateStudentT,
+)
+from probkit.distributions.scipy_stats.adapter import _NEW_STYLE, FAMILIES, from_scipy
 from probkit.engine import Array, is_traced
 from probkit.engine.faults import fail_unless
 from probkit.engine.numpy_api.wrappers import Annotated, elementwise

@@ -1,6 +1,6 @@
 """A distribution restricted to an interval."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
@@ -9,11 +9,12 @@ import numpy as np
 
 from probkit.core.errors import ArgumentTypeError
 from probkit.core.registry import register
-from probkit.distributions.numerics import LOG_2, always, ever, log1m_exp, patch, pick
-from probkit.distributions.parameters import NUMBER, Domain, Requirement, parameter
-from probkit.distributions.supports import as_high, as_low
-from probkit.distributions.univariate import Univariate
-from probkit.distributions.wrapped import as_family, is_vectorized
+from probkit.distributions.families.parameters import NUMBER, Domain, Requirement, parameter
+from probkit.distributions.families.univariate import Univariate
+from probkit.distributions.families.wrapped import as_family, is_vectorized
+from probkit.distributions.maths.arrays import always, ever, patch, pick, tighter
+from probkit.distributions.maths.logs import LOG_2, log1m_exp
+from probkit.distributions.supports.boxes import as_high, as_low
 from probkit.engine import Array, is_traced
 
 _HAS_MASS = Domain("above -inf, so the bounds must enclose some of the mass", lambda v: v > -np.inf)
@@ -27,13 +28,6 @@ def _as_base(value: Any) -> Univariate:
             "To restrict a prior without normalising it, narrow its support."
         )
     return base
-
-
-def _tighter(choose: Callable[[Array, Array], Array], own: Array, inherited: Array) -> Array:
-    """Combine two bounds so that an infinite one costs nothing."""
-    if always(abs(inherited) == np.inf):
-        return own
-    return inherited if always(abs(own) == np.inf) else choose(own, inherited)
 
 
 def _log_difference(larger: Array, smaller: Array) -> Array:
@@ -76,7 +70,7 @@ class Truncated(Univariate):
             (np.ceil(self.low), np.floor(self.high)) if self._discrete else (self.low, self.high)
         )
         base_low, base_high = self.base._bounds()
-        return _tighter(np.maximum, low, base_low), _tighter(np.minimum, high, base_high)
+        return tighter(np.maximum, low, base_low), tighter(np.minimum, high, base_high)
 
     @property
     def _cut(self) -> Array:

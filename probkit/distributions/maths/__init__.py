@@ -1,0 +1,1 @@
+"""The arithmetic behind families and supports. It takes plain and traced arrays alike."""
