@@ -11,6 +11,7 @@ from probkit.engine import tree
 from probkit.engine.algebra import condense
 from probkit.engine.control import (
     check,
+    for_loop,
     only_if,
     scan,
     select,
@@ -58,6 +59,7 @@ __all__ = [
     "condense",
     "current_session",
     "empty",
+    "for_loop",
     "grad",
     "is_traced",
     "logsumexp",

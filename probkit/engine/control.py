@@ -148,6 +148,17 @@ def while_loop(cond: Callable[[Carry], Any], body: Callable[[Carry], Carry], ini
     return with_nodes(init, _record_loop(init, lambda nodes: while_nodes(start, nodes, step)))  # type: ignore[no-any-return]
 
 
+def for_loop(count: Any, body: Callable[[Any, Carry], Carry], init: Carry) -> Carry:
+    """Run ``carry = body(i, carry)`` for each ``i`` in ``range(count)``. The count may be traced.
+
+    >>> for_loop(4, lambda i, total: total + i, 0)
+    6
+    """
+    return while_loop(
+        lambda loop: loop[0] < count, lambda loop: (loop[0] + 1, body(*loop)), (0, init)
+    )[1]
+
+
 def when(condition: Any, body: Callable[[Carry], Carry], carry: Carry) -> Carry:
     """Return ``body(carry)`` if ``condition`` holds, and else ``carry``.
 
@@ -245,7 +256,7 @@ def check(ok: Any, fail: Callable[..., Any], *values: Any) -> None:
 def tally(name: str, condition: Any = True) -> None:
     """Add one to the session's counter ``name``, if ``condition`` holds. Plain arrays add up."""
     if tracing():
-        bind_many(TALLY, [_truth(condition)], name, [])
+        bind_many(TALLY, [guard(), _truth(condition)], name, [])
     else:
         current_session().counts[name] += int(np.count_nonzero(condition))
 

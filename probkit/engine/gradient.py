@@ -13,11 +13,12 @@ from probkit.engine.errors import CompileError
 from probkit.engine.graph import Graph, Node, toposort
 from probkit.engine.primitives import arithmetic as ops
 from probkit.engine.primitives.arithmetic import apply, cast, where
+from probkit.engine.primitives.effects import TALLY
 from probkit.engine.primitives.functions import PARTIALS
 from probkit.engine.primitives.indexing import Part, scatter_add
 from probkit.engine.primitives.loops import SCAN, scan_nodes, scan_types, trace_body
 from probkit.engine.primitives.reduction import REDUCE, reduce
-from probkit.engine.primitives.results import ITEM, call, items, replay
+from probkit.engine.primitives.results import ITEM, bind_many, call, items, replay
 from probkit.engine.primitives.views import VIEW, broadcast, transpose
 from probkit.engine.trace import Trace, literal
 from probkit.engine.tracer import Tracer
@@ -144,6 +145,21 @@ def _unbroadcast(cotangent: Node, node: Node) -> Node:
     )
 
 
+def _drop_costly_effects(effects: dict[Node, None], needed: set[Node]) -> None:
+    """Drop the effects that take floats beyond those needed. A count only loses such guards."""
+
+    def costly(*roots: Node) -> bool:
+        return any(n.kind == "f" and n.args and n not in needed for n in toposort(roots))
+
+    for effect in [e for e in effects if e not in needed and costly(*e.args)]:
+        del effects[effect]
+        if effect.op is TALLY and not costly(effect.args[1]):
+            parts = toposort(effect.args[:1], lambda n: n.args if n.op is ops.AND else ())
+            cheap = (n for n in parts if n.op is not ops.AND and not costly(n))
+            path = functools.reduce(functools.partial(apply, ops.AND), cheap, literal(True, "b"))
+            bind_many(TALLY, [path, effect.args[1]], effect.params, [])
+
+
 @functools.lru_cache(256)
 def pullback(
     graph: Graph, outputs: tuple[int, ...], inputs: tuple[int, ...], values: bool = True
@@ -159,11 +175,8 @@ def pullback(
         pairs = [(results[i], seed) for i, seed in zip(outputs, seeds)]
         gradients = _backpropagate(pairs, [args[i] for i in inputs])
         if not values:
-            results, needed = [], {*toposort(gradients), *args}
-            for effect in list(trace.root.effects):
-                extra = (n for n in toposort(effect.args) if n not in needed and n.args)
-                if effect not in needed and any(node.kind == "f" for node in extra):
-                    del trace.root.effects[effect]
+            results = []
+            _drop_costly_effects(trace.root.effects, {*toposort(gradients), *args})
         return trace.root.close([*args, *seeds], [*results, *gradients])[0]
 
 

@@ -79,10 +79,11 @@ class _Callback(_Effect):
 
 
 class _Tally(_Effect):
-    """Counts the lanes in which its guard holds."""
+    """Counts the lanes in which its guard and its condition hold."""
 
     def emit(self, node: Node, lowering: Lowering) -> list[Buffer]:
-        counter, mask = lowering.counter(node.params), lowering.mask & lowering.read(node.args[0])
+        path, condition = map(lowering.read, node.args)
+        counter, mask = lowering.counter(node.params), lowering.mask & path & condition
         counter.store((), mask.select(counter() + 1, counter()))
         return []
 
