@@ -9,7 +9,7 @@ from probkit.core.errors import ArgumentError
 from probkit.core.proposal import Proposal
 from probkit.core.registry import register
 from probkit.core.support import Packed
-from probkit.distributions.multivariate import MultivariateNormal
+from probkit.distributions import MultivariateNormal
 from probkit.engine import Array, Rng
 from probkit.proposals.adaptive import AdaptiveProposal
 from probkit.proposals.steps import as_scale, fit_scale, require_room

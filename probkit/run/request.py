@@ -10,8 +10,8 @@ from probkit.core.distribution import Distribution
 from probkit.core.errors import ArgumentError, ArgumentTypeError
 from probkit.core.sampler import Sampler
 from probkit.core.support import Support
+from probkit.distributions import from_scipy
 from probkit.distributions.density import Density
-from probkit.distributions.scipy_adapter import from_scipy
 from probkit.run.settings import Settings
 
 

@@ -82,7 +82,7 @@ class Block:
         self._terms: list[list[str]] = []
         if self._model is not None:
             graph = self._model.graph
-            touched = [term for term in graph.touched(keys) if term in self._model._terms()]
+            touched = [term for term in graph.touched(keys) if term in self._model.terms]
             full = [t for t in touched if not self._tempered or graph.nodes[t].kind == "latent"]
             self._terms = [full, [term for term in touched if term not in full]]
 

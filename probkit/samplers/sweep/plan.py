@@ -11,8 +11,8 @@ from probkit.core.errors import ArgumentError, ArgumentTypeError
 from probkit.core.kernel import Kernel
 from probkit.core.prepared import Prepared
 from probkit.core.support import Real, Support, Variables, packed
+from probkit.distributions import Multinomial
 from probkit.distributions.conjugacy.derive import Conjugacy, Conjugate
-from probkit.distributions.counts import Multinomial
 from probkit.distributions.model import Model
 from probkit.distributions.supports import Integer, Interval
 from probkit.engine import Rng
@@ -71,7 +71,7 @@ class Planner:
         model = model_of(target)
         # A tempered model has other conditionals than the ones that its terms suggest.
         exact = model is not None and type(target) is Prepared
-        self._conjugacy = Conjugacy(model.graph, model._terms()) if exact else None  # type: ignore[union-attr]
+        self._conjugacy = Conjugacy(model.graph, model.terms) if exact else None  # type: ignore[union-attr]
 
     def plan(self, request: Request) -> Update:
         """Return the whole sweep."""
