@@ -8,8 +8,7 @@ from probkit.core.proposal import Proposal
 from probkit.core.registry import register
 from probkit.core.support import Packed, Real
 from probkit.engine import Array, Rng
-from probkit.proposals.fitted import pick
-from probkit.proposals.learning import COORDINATE, FRESH, PROBE, TURN, Learner, Tuning
+from probkit.proposals.adaptation.learner import COORDINATE, FRESH, PROBE, TURN, Learner, Tuning
 
 
 @register("adaptive_proposal")
@@ -71,7 +70,8 @@ class AdaptiveProposal(Proposal):
         integers, start = self._learner.integers, np.ravel(x)
         if integers.any():  # an integer stands for a uniform point in the unit cell around it
             start = start + integers * (rng.random(size) - 0.5)
-        move, i, z = pick(tuning.weights, rng), rng.integers(size), rng.standard_normal(size)
+        move = np.sum(np.cumsum(tuning.weights)[:-1] < rng.random())
+        i, z = rng.integers(size), rng.standard_normal(size)
         shrink = np.exp(-tuning.jitter * rng.random())
         step = z * shrink * tuning.stride * np.where(move == PROBE, 1e-9, 1.0)
         log_hastings: Array = 0.0

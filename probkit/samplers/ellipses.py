@@ -19,7 +19,7 @@ from probkit.core.tuning import History
 from probkit.core.unconstrained import Unconstrained
 from probkit.distributions.model import Model
 from probkit.engine import Array, Rng
-from probkit.proposals.fitted import Frame
+from probkit.proposals.adaptation.frame import Frame
 
 #: The degrees of freedom of a fit: few enough to cover exponential tails.
 _DF = 8.0

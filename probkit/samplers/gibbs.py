@@ -13,9 +13,9 @@ from probkit.core.kernel import Kernel, State, Stats, Window
 from probkit.core.prepared import Prepared
 from probkit.core.registry import register
 from probkit.engine import Array, Rng
-from probkit.samplers.blocks import Blocks
-from probkit.samplers.compatibility import check_conditionals
 from probkit.samplers.nesting import as_nested_kernel
+from probkit.samplers.sweep.blocks import Blocks
+from probkit.samplers.sweep.compatibility import check_conditionals
 from probkit.samplers.sweep.enumeration import Enumerate
 from probkit.samplers.sweep.local import origin
 from probkit.samplers.sweep.plan import Planner, Request

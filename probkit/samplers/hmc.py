@@ -13,9 +13,9 @@ from probkit.core.distribution import Distribution
 from probkit.core.kernel import State, Stats, Window, metropolis_accept
 from probkit.core.registry import register
 from probkit.engine import Array, Rng
-from probkit.samplers.hamiltonian import Hamiltonian, Phase
-from probkit.samplers.hamiltonian_warmup import typical_rows
-from probkit.samplers.metric import longest_scale
+from probkit.samplers.dynamics.hamiltonian import Hamiltonian, Phase
+from probkit.samplers.dynamics.metric import longest_scale
+from probkit.samplers.dynamics.warmup import typical_rows
 
 #: A trajectory's mean duration, in units of the target's longest scale. A quarter of a period,
 #: pi / 2, would give independent draws of a normal; a little more makes up for rejections.

@@ -13,7 +13,7 @@ from probkit.core.errors import ArgumentError
 from probkit.core.kernel import State, Stats
 from probkit.core.registry import register
 from probkit.engine import Array, Rng
-from probkit.samplers.hamiltonian import Hamiltonian, Phase
+from probkit.samplers.dynamics.hamiltonian import Hamiltonian, Phase
 
 
 @attrs.frozen(eq=False)

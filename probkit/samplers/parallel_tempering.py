@@ -14,11 +14,11 @@ from probkit.core.kernel import Kernel, State, Stats, Window
 from probkit.core.registry import register
 from probkit.core.unconstrained import Unconstrained
 from probkit.engine import Array, Rng, put_row, take_rows
-from probkit.samplers.evidence import evidence_problems, stepping_stones
-from probkit.samplers.ladder import FEWEST_SWEEPS, Ladder, tuned_sweeps
 from probkit.samplers.nesting import as_nested_kernel
-from probkit.samplers.references import Prior, Wide, has_proper_prior
-from probkit.samplers.tempered import Tempered, blank_stats, default_kernel, explore
+from probkit.samplers.tempering.evidence import evidence_problems, stepping_stones
+from probkit.samplers.tempering.ladder import FEWEST_SWEEPS, Ladder, tuned_sweeps
+from probkit.samplers.tempering.references import Prior, Wide, has_proper_prior
+from probkit.samplers.tempering.tempered import Tempered, blank_stats, default_kernel, explore
 
 #: The most rungs that a ladder grows to, and those that it starts with.
 _MOST, _FIRST = 64, 12

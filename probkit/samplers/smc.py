@@ -14,12 +14,12 @@ from probkit.core.kernel import Kernel
 from probkit.core.registry import register
 from probkit.core.sampler import Draws, Sampler
 from probkit.engine import Array, Rng, tree
-from probkit.samplers.evidence import Lineages, evidence_problems, pool_replicates
 from probkit.samplers.nesting import as_nested_kernel
-from probkit.samplers.particles import Path, systematic
-from probkit.samplers.pilot import Plan, make_plan
-from probkit.samplers.references import has_proper_prior
-from probkit.samplers.tempered import default_kernel
+from probkit.samplers.tempering.evidence import Lineages, evidence_problems, pool_replicates
+from probkit.samplers.tempering.particles import Path, systematic
+from probkit.samplers.tempering.pilot import Plan, make_plan
+from probkit.samplers.tempering.references import has_proper_prior
+from probkit.samplers.tempering.tempered import default_kernel
 
 
 def _kernel(value: Any) -> Kernel | None:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import probkit as pk
-from probkit.proposals.fitted import StudentMixture
+from probkit.proposals.adaptation.clusters import StudentMixture
 from tests.engines import assert_covariance, assert_mean, assert_moments, values
 
 DEFAULT = pk.MetropolisHastings()
@@ -26,7 +26,7 @@ def test_moves_keep_their_mixture_invariant_and_report_its_density(fresh):
     move = pk.vmap(lambda u, anew, rng: mixture.move(u, anew, 0.6, rng))
     before, _ = move(np.zeros((100_000, 2)), np.ones(100_000, bool), rng)
     after, log_ratio = move(before, np.full(100_000, fresh), rng)
-    expected = mixture.log_prob_rows(before) - mixture.log_prob_rows(after)
+    expected = mixture.log_prob(before) - mixture.log_prob(after)
     np.testing.assert_allclose(log_ratio, expected, atol=1e-9)
     assert_mean((np.tanh(after) - np.tanh(before))[None], 0)
     assert_mean(expected[None], 0)

@@ -19,7 +19,7 @@ from probkit.distributions.model import Graph, Model
 from probkit.distributions.model.support import DependentVariables
 from probkit.engine import Array
 from probkit.engine.structure import Formula, Tangled
-from probkit.samplers.blocks import replace
+from probkit.samplers.sweep.blocks import replace
 
 
 def _is_tempered(target: Distribution) -> bool:

@@ -17,7 +17,7 @@ from probkit.core.unconstrained import Unconstrained
 from probkit.distributions.conjugacy.derive import Conjugate
 from probkit.engine import Array, Rng
 from probkit.engine.structure import blank_result
-from probkit.samplers.blocks import Blocks
+from probkit.samplers.sweep.blocks import Blocks
 from probkit.samplers.sweep.local import Block, Given, Marginal
 
 #: How many points a derived conditional is tried at, until one can judge it.

@@ -12,7 +12,7 @@ from probkit import engine
 from probkit.core.errors import SamplingError
 from probkit.core.kernel import Kernel, Window
 from probkit.engine import Array, Rng
-from probkit.samplers.particles import Move, Particles, Path, systematic
+from probkit.samplers.tempering.particles import Move, Particles, Path, systematic
 
 _MOST_TEMPERATURES = 2000
 #: The most prior draws for each particle, where the likelihood is often zero.

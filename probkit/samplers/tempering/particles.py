@@ -12,9 +12,9 @@ from probkit.core.kernel import Kernel, State, Stats
 from probkit.core.prepared import Prepared
 from probkit.core.unconstrained import Unconstrained
 from probkit.engine import Array, Function, Rng, tree
-from probkit.samplers.ladder import form_of
-from probkit.samplers.references import Prior
-from probkit.samplers.tempered import Tempered, blank_stats, explore
+from probkit.samplers.tempering.ladder import form_of
+from probkit.samplers.tempering.references import Prior
+from probkit.samplers.tempering.tempered import Tempered, blank_stats, explore
 
 
 @attrs.frozen(eq=False)

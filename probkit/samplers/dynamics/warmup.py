@@ -15,7 +15,7 @@ import numpy as np
 from probkit.core.kernel import Window
 from probkit.core.tuning import History, step_factor, typical_chains
 from probkit.engine import Array
-from probkit.samplers.metric import Metric, estimate
+from probkit.samplers.dynamics.metric import Metric, estimate
 
 #: Where windows end, as shares of warm-up.
 _ENDS = (0.004, 0.04, 0.08, 0.13, 0.2, 0.28, 0.36, 0.46, 0.58, 0.74, 0.85, 1.0)

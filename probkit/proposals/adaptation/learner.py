@@ -8,8 +8,9 @@ import numpy as np
 from probkit.core.kernel import Window
 from probkit.core.tuning import step_factor, typical_chains
 from probkit.engine import Array, tree
-from probkit.proposals.fitted import Frame, StudentMixture, most_clusters
-from probkit.proposals.trail import Trail
+from probkit.proposals.adaptation.clusters import StudentMixture, best_mixture, most_clusters
+from probkit.proposals.adaptation.frame import Frame
+from probkit.proposals.adaptation.trail import Trail
 
 FRESH, TURN, WALK, PROBE, COORDINATE = range(5)
 
@@ -17,8 +18,6 @@ FRESH, TURN, WALK, PROBE, COORDINATE = range(5)
 _FLOORS = np.array([0.05, 0.05, 0.08, 0.0, 0.04])
 #: The most that one update changes a coordinate's scale by, and the tries that it needs.
 _LEAP, _TRIES = 30.0, 5
-#: Clusters are tried if the log importance weights of one normal vary by this much beyond noise.
-_MISFIT = 0.35
 #: Warm-up is lengthened to at most this many times its default, for 16 chains or more.
 _PATIENCE = 16
 
@@ -155,7 +154,7 @@ class Learner(tree.Offstage):
         clusters = min(int(worth / (5 + 2 * size)) + 1, most_clusters(size), len(x) // 10)
         if due and clusters > 1 and not self._local:
             self._fitted_at = window.done
-            mixture = _best_mixture(frame.whiten(x), log_prob, clusters, worth)
+            mixture = best_mixture(frame.whiten(x), log_prob, clusters, worth)
         return attrs.evolve(
             tuning, frame=frame, mixture=mixture, stride=float(stride), jitter=2.0 * mixture.curved
         )
@@ -166,23 +165,3 @@ class Learner(tree.Offstage):
         settled = worth >= needed and self._trail.climb < 0.5 + 0.3 * np.sqrt(self._size)
         limit = _PATIENCE * self._planned * np.sqrt(max(16 / len(window.x), 1))
         self.more_warmup = 0 if settled or window.done >= limit else window.done // 3 + 1
-
-
-def _best_mixture(u: Array, log_prob: Array, clusters: int, worth: float) -> StudentMixture:
-    """Return the mixture whose log-density follows the target's best.
-
-    Overfitting makes that worse too, so no draws need to be held out. Where the mixture is too
-    thin, chains stick, so large importance weights count extra.
-    """
-
-    def misfit(mixture: StudentMixture) -> float:
-        log_weights = log_prob - mixture.log_prob_rows(u)
-        log_weights = np.minimum(log_weights - log_weights.mean(), 500)
-        return float(np.mean(abs(log_weights)) + np.log(np.mean(np.exp(log_weights))))
-
-    plain = StudentMixture.standard(u.shape[1])
-    if misfit(plain) < _MISFIT + u.shape[1] / np.sqrt(worth):
-        return plain
-    rng = np.random.default_rng(len(u))
-    counts = sorted({min(2 + clusters // 5, clusters), clusters})
-    return min([plain, *(StudentMixture.fit(u, k, worth, rng) for k in counts)], key=misfit)

@@ -11,8 +11,8 @@ from probkit.core.distribution import Distribution
 from probkit.core.errors import ArgumentError
 from probkit.core.kernel import Kernel, State, Stats, Window
 from probkit.engine import Array, Rng
-from probkit.samplers import hamiltonian_warmup as warmup
-from probkit.samplers.hamiltonian_warmup import Tuning
+from probkit.samplers.dynamics import warmup
+from probkit.samplers.dynamics.warmup import Tuning
 
 #: An energy error above this is a divergence: the integrator has left the true trajectory.
 DIVERGENCE = 1000.0

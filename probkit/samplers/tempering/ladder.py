@@ -11,7 +11,7 @@ from scipy import special
 from probkit import engine
 from probkit.core.kernel import Kernel
 from probkit.engine import Array, tree
-from probkit.samplers.references import mode_width
+from probkit.samplers.tempering.references import mode_width
 
 #: The distance between neighbours to aim for. About 40% of their swaps are then rejected.
 _SPACING = 0.37

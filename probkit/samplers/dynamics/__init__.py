@@ -1,0 +1,1 @@
+"""What NUTS and HMC share: ``hamiltonian`` dynamics, their ``metric``, and its ``warmup``."""
