@@ -2,7 +2,7 @@
 
 Each raises ``AssertionError``, saying what is wrong and its likely cause. They need no test
 framework. Statistical checks find a 2% error in a variance if the code compiles, and grosser ones
-if it does not; they raise fewer than one false alarm in 1000 calls.
+if it does not; they raise fewer than one false alarm in 1000 calls. A seed repeats a check exactly.
 """
 
 import functools
@@ -12,14 +12,17 @@ from typing import Any
 import attrs
 import numpy as np
 
-from probkit.core.distribution import Distribution
-from probkit.core.errors import ArgumentTypeError, ProbkitError
-from probkit.core.proposal import Proposal
-from probkit.core.sampler import Sampler
+from probkit import (
+    ArgumentTypeError,
+    Distribution,
+    MetropolisHastings,
+    ProbkitError,
+    Proposal,
+    Sampler,
+)
 from probkit.distributions.convert import as_distribution
-from probkit.samplers import MetropolisHastings
-from probkit.testing import behaviour, consistency, contract
-from probkit.testing.problems import Suite
+from probkit.testing import behaviour, consistency, contract, evidence
+from probkit.testing.suite import Suite
 
 __all__ = ["Case", "cases", "check_distribution", "check_proposal", "check_sampler"]
 
@@ -28,6 +31,7 @@ _SAMPLER_CHECKS: tuple[_Check, ...] = (
     contract.check_contract,
     behaviour.check_invariance,
     behaviour.check_convergence,
+    evidence.check_evidence,
     behaviour.check_engines,
 )
 _DISTRIBUTION_CHECKS: tuple[_Check, ...] = (
@@ -94,13 +98,13 @@ def _run(subject: Any, base: type, **options: Any) -> None:
 
 
 def check_sampler(sampler: Sampler, target: Any = None, *, seed: int | None = 0) -> None:
-    """Check a sampler's contract, invariance, convergence from a poor start, and both engines.
+    """Check a sampler's contract, invariance, convergence from a poor start, evidence and engines.
 
     Args:
         sampler: An instance of any kind of sampler.
         target: A distribution with ``sample`` or ``quantile`` to check it on. By default it is
-            checked on those of some small targets that it runs on: a normal, a correlated pair and
-            a gamma, or failing those a model, a beta, a Poisson or a larger normal.
+            checked on those of some small targets that it does not refuse: a normal, a correlated
+            pair and a gamma, or failing those a model, a beta, a Poisson or a larger normal.
         seed: The seed of all the runs; None for a fresh one.
 
     Raises:

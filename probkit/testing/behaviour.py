@@ -1,16 +1,16 @@
 """What draws must do: follow the target, forget the start, and not depend on the engine."""
 
-import time
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from probkit.core.kernel import Kernel
-from probkit.core.sampler import Sampler
+from probkit import Kernel, Sampler
 from probkit.engine import Array
-from probkit.testing.estimates import SECONDS, Estimate, columns, estimate, refine
-from probkit.testing.problems import Problem, Suite, finish, logger
+from probkit.testing.effort import BUDGET, finish, refine
+from probkit.testing.estimates import Estimate, columns, estimate
+from probkit.testing.problems import Problem
+from probkit.testing.suite import Suite, logger
 
 #: How many chains start from exact draws, and the most draws that each one keeps.
 _CHAINS, _KEPT = 256, 3000
@@ -40,26 +40,23 @@ def find_bias(sampler: Sampler, problem: Problem, rng: np.random.Generator) -> s
     """Describe how a sampler's draws differ from exact ones, if they do."""
     tuned, markov = _tuned(sampler, problem, rng)
 
-    def from_exact_draws(steps: int) -> Estimate:
+    def from_exact_draws(steps: int) -> tuple[Estimate, float]:
         """Chains that start in the target stay in it, however slowly they mix."""
         init = problem.starts(_CHAINS, rng)
         run = problem.run(tuned, rng, init=init, warmup=0, **_thinned(steps, _KEPT))
-        return problem.estimate(finish(run).posterior)
+        return problem.measure(finish(run))
 
-    def in_a_long_run(steps: int) -> Estimate:
+    def in_a_long_run(steps: int) -> tuple[Estimate, float]:
         """Chains that interact, or hold more than a position, are cut into stretches of time."""
-        posterior = finish(problem.run(sampler, rng, **_thinned(steps * _GROUPS, 50_000))).posterior
-        usable = posterior.sizes["draw"] // _GROUPS * _GROUPS
-        arrays = {name: posterior[name].values.swapaxes(0, 1)[:usable] for name in problem.names}
-        return problem.estimate(
-            {k: x.reshape(_GROUPS, -1, *x.shape[2:]) for k, x in arrays.items()}
-        )
+        result = finish(problem.run(sampler, rng, **_thinned(steps * _GROUPS, 50_000)))
+        usable, stretches = result.posterior.sizes["draw"] // _GROUPS * _GROUPS, {}
+        for name in problem.names:
+            x = result.posterior[name].values.swapaxes(0, 1)[:usable]
+            stretches[name] = x.reshape(_GROUPS, -1, *x.shape[2:])
+        return problem.estimate(stretches), problem.work(result)
 
-    def in_replicates(draws: int) -> Estimate:
-        result = finish(problem.run(sampler, rng, chains=_GROUPS, draws=draws))
-        if not hasattr(result, "weighted"):
-            return problem.estimate(result.posterior)
-        return problem.estimate(result.weighted, result.weighted["log_weight"].values)
+    def in_replicates(draws: int) -> tuple[Estimate, float]:
+        return problem.measure(finish(problem.run(sampler, rng, chains=_GROUPS, draws=draws)))
 
     if not markov:
         estimates = refine(in_replicates, 512, 2**15)
@@ -105,10 +102,11 @@ def check_convergence(sampler: Sampler, suite: Suite, rng: np.random.Generator) 
 
 
 def _fails_to_converge(sampler: Sampler, problem: Problem, rng: np.random.Generator) -> str | None:
-    name, deadline = type(sampler).__name__, time.process_time() + SECONDS
+    name = type(sampler).__name__
     run = problem.run(sampler, rng, init=problem.poor_start)
     for draws in (300, 900, 3600, 15_000, 60_000):
-        posterior = finish(run, draws).posterior
+        result = finish(run, draws)
+        posterior = result.posterior
         late = {k: posterior[k].values[:, run.draws // 2 :: draws // 300] for k in problem.names}
         for label, x in columns(late, problem.names).items():
             if draws > 300 and np.all(x == x[:, :1]):
@@ -120,7 +118,7 @@ def _fails_to_converge(sampler: Sampler, problem: Problem, rng: np.random.Genera
         miss = abs(found.mean - problem.exact.mean) / np.maximum(problem.exact.spread, 1)
         if miss.max() < _NEAR:
             return None
-        if time.process_time() > deadline and draws > 300:
+        if 4 * problem.work(result) > BUDGET and draws > 300:
             break
     excess = miss - _NEAR - 5 * found.error
     if excess.max() < 0:
@@ -134,20 +132,21 @@ def _fails_to_converge(sampler: Sampler, problem: Problem, rng: np.random.Genera
 
 def check_engines(sampler: Sampler, suite: Suite, rng: np.random.Generator) -> None:
     """Compiled code and plain Python, which have different generators, agree in distribution."""
-    problem = next(suite.problems())
+    problem = suite.problems()[0]
     tuned, markov = _tuned(sampler, problem, rng)
 
     def sample(chains: int, draws: int, **options: Any) -> Any:
         options |= {"init": problem.starts(chains, rng), "warmup": 0} if markov else {}
-        return problem.run(tuned, rng, chains=chains, draws=draws, **options).advance().result()
+        return finish(problem.run(tuned, rng, chains=chains, draws=draws, **options))
 
-    plain = sample(_GROUPS, 16, compile=False, timeout=SECONDS / 2)
-    if (draws := plain.posterior.sizes["draw"]) < 2:
+    trial = sample(_GROUPS, 16)
+    if trial.posterior.attrs["engine"] == "python":
+        return
+    draws = min(int(16 * BUDGET / 5 / problem.work(trial, "python")), 16)
+    if draws < 2:
         logger.info("%s is too slow as Python to compare its engines.", type(sampler).__name__)
         return
-    compiled = sample(512 if markov else 128, draws, timeout=SECONDS)
-    if compiled.posterior.attrs["engine"] == "python" or compiled.posterior.sizes["draw"] < draws:
-        return
+    plain, compiled = sample(_GROUPS, draws, compile=False), sample(512 if markov else 128, draws)
     ours, theirs = (estimate(_traits(problem, result)) for result in (plain, compiled))
     spread = np.maximum(ours.groups.std(axis=0), theirs.groups.std(axis=0))
     error = spread * np.sqrt(1 / len(ours.groups) + 1 / len(theirs.groups)) + 1e-6

@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from probkit import engine
-from probkit.core.distribution import Distribution
-from probkit.core.kernel import Kernel
+from probkit import Distribution, Kernel, Sampler, engine
 from probkit.core.prepared import Prepared
-from probkit.core.sampler import Sampler
 from probkit.core.unconstrained import Unconstrained
-from probkit.testing.problems import Problem, Suite, finish
+from probkit.testing.effort import finish
+from probkit.testing.problems import Problem
+from probkit.testing.suite import Suite
 
 _STALE = (
     "Likely cause: the step moved x but kept the old {0}, or accepted one field of a state and not "

@@ -4,8 +4,7 @@ Every comparison raises a false alarm with a probability of about 1e-7, and one 
 makes a few hundred at most.
 """
 
-import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import attrs
@@ -14,11 +13,7 @@ from scipy import special
 
 from probkit.engine import Array
 
-_FALSE_ALARM = 1e-7
-#: The effective sample size at which a 2% error in a normal's variance is ten standard errors.
-ENOUGH = 500_000
-#: The processor time after which an estimate is used as it is.
-SECONDS = 2.0
+FALSE_ALARM = 1e-7
 #: The most elements of a point that are looked at.
 _ELEMENTS = 6
 #: Deviations are cut off here, so that heavy tails leave every statistic a variance.
@@ -79,7 +74,7 @@ class Estimate:
     def difference(self, exact: "Estimate") -> str | None:
         """Describe the statistic that is furthest off, if that is too far for chance."""
         scores = self.scores(exact)
-        if np.all(scores < -special.ndtri(_FALSE_ALARM / 2)):
+        if np.all(scores < -special.ndtri(FALSE_ALARM / 2)):
             return None
         i = int(np.argmax(scores))
         return f"{self.describe(i, exact)} ({scores[i]:.0f} standard errors apart)"
@@ -133,22 +128,3 @@ def estimate(values: Iterable[tuple[str, Array]], log_weight: Array | None = Non
         spreads.append(x[:, :512].std(dtype=float))
         size = x.size
     return Estimate(labels, np.transpose(means), np.array(spreads), size)
-
-
-def refine(
-    measure: Callable[[int], Estimate], steps: int, most: int, enough: float = ENOUGH
-) -> Iterable[Estimate]:
-    """Yield ``measure(steps)`` for ever more steps, until it is precise or time has run out."""
-    deadline, before = time.process_time() + SECONDS, 0.0
-    while True:
-        began = time.process_time()
-        result = measure(steps)
-        now = time.process_time()
-        yield result
-        needed = 1.15 * enough / result.effective_size
-        affordable = max(deadline - now, 0) / max(now - began, 1e-3)
-        growth = min(max(needed, 1.5), affordable, 200, most / steps)
-        frozen = steps > 1000 and result.effective_size < 1.2 * before  # more would not help
-        if result.effective_size >= 0.85 * enough or growth < 1.5 or frozen:
-            return
-        steps, before = int(steps * growth), result.effective_size

@@ -124,6 +124,42 @@ class ForgetsTheProposal(pk.Sampler):
 
 
 @attrs.frozen
+class Weighs(pk.Sampler):
+    """Importance sampling. Its draws are right whatever the fields are, but not its evidence."""
+
+    offset: float = 0.0
+    normalises: bool = False
+    #: Each draw is repeated so often, which the reported error does not know.
+    copies: int = 1
+
+    def draw(self, target, n, rng):
+        proposal = pk.Normal(0, 2.5, shape=target.shape)
+        x = np.repeat(proposal.sample(rng, -(-n // self.copies)), self.copies, axis=0)[:n]
+        log_weight = pk.vmap(lambda x: target.log_prob(x) - np.sum(proposal.log_prob(x)))(x)
+        if self.normalises:
+            log_weight -= special.logsumexp(log_weight) - np.log(n)
+        return pk.Draws(x, log_weight + self.offset)
+
+
+class ForNumbersOnly(pk.Kernel):
+    def step(self, target, state, rng):
+        new = self.init(target, np.array([state.x.item() + 2 * rng.standard_normal()]))
+        return pk.metropolis_accept(state, new, 0.0, rng)
+
+
+class SaysItIsForNumbersOnly(Walk):
+    def prepare(self, target, rng):
+        if target.shape != (1,):
+            raise pk.ArgumentError("It moves one number.")
+        return self
+
+
+class ScalesByThePosition(pk.Proposal):
+    def propose(self, x, rng):
+        return pk.Normal(x, x).sample(rng), 0.0
+
+
+@attrs.frozen
 class Gaussian(pk.Distribution):
     """Each method has a standard deviation of its own."""
 

@@ -1,7 +1,9 @@
 """The checks catch each kind of fault, name it, and pass the same code without it."""
 
+import itertools
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pytest
@@ -31,6 +33,8 @@ FAULTS = {
     "own generator": (check_sampler, broken.IgnoresItsGenerator(), "one seed"),
     "2% too wide, no chain": (check_sampler, broken.TooWide(), "variance of x"),
     "wrong weights": (check_sampler, broken.ForgetsTheProposal(), "log p - log q"),
+    "raises on a vector": (check_sampler, broken.ForNumbersOnly(), "fails on Multi.*ValueError"),
+    "bad parameter": (check_proposal, broken.ScalesByThePosition(), "fails on.*ParameterError"),
     "density 2% off": (check_distribution, broken.Gaussian(density=WIDE), "log_prob and"),
     "draws 2% off": (check_distribution, broken.Gaussian(draws=WIDE), "sample and"),
     "cdf 2% off": (check_distribution, broken.Gaussian(cumulative=WIDE), "cdf"),
@@ -50,13 +54,56 @@ def test_a_fault_is_caught(fault):
         check(subject)
 
 
+def case_of(subject, name, **options):
+    return next(case for case in cases(subject, **options) if str(case).endswith(name))
+
+
+@pytest.mark.parametrize(
+    ("sampler", "message"),
+    [
+        (broken.Weighs(offset=0.1), "is -2.* where it should be -3"),
+        (broken.Weighs(normalises=True), "weights that were normalised"),
+        (broken.Weighs(copies=50), "scatters by"),
+    ],
+)
+def test_a_wrong_evidence_is_caught(sampler, message):
+    with pytest.raises(AssertionError, match=message):
+        case_of(sampler, "evidence")()
+
+
+def test_evidence_is_checked_on_a_given_family():
+    case_of(broken.Weighs(), "evidence", target=pk.Laplace(1, 0.3))()
+    with pytest.raises(AssertionError, match="where it should be 0"):
+        case_of(broken.Weighs(offset=-0.2), "evidence", target=pk.Laplace(1, 0.3))()
+
+
+def test_a_target_that_is_refused_is_skipped_and_logged(caplog):
+    with caplog.at_level("INFO", "probkit"):
+        case_of(broken.SaysItIsForNumbersOnly(), "contract")()
+    assert "on MultivariateNormal" in caplog.text
+    assert "It moves one number." in caplog.text
+
+
+def test_a_seed_repeats_a_check_whatever_the_clock_says(monkeypatch):
+    def message():
+        with pytest.raises(AssertionError) as caught:
+            case_of(broken.Walk(heat=1.02), "invariance", seed=5)()
+        return str(caught.value)
+
+    first, slow_clock = message(), itertools.count(step=100.0)
+    monkeypatch.setattr(time, "process_time", lambda: next(slow_clock))
+    assert message() == first
+
+
 def test_engines_that_differ_are_caught():
     with pytest.raises(AssertionError, match="differently when compiled"):
-        cases(broken.TwoFaced())[-1]()
+        case_of(broken.TwoFaced(), "engines")()
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("case", cases(broken.Multiplicative(), broken.Gaussian()), ids=str)
+@pytest.mark.parametrize(
+    "case", cases(broken.Multiplicative(), broken.Weighs(), broken.Gaussian()), ids=str
+)
 def test_right_code_passes(case):
     case()
 
