@@ -1,14 +1,26 @@
 """Traces plain NumPy code for one point, and compiles it so that each SIMD lane runs one point.
 
-The engine knows nothing of sampling. ``tracer`` and ``numpy_api`` record code as a graph of
-``primitives``, ``gradient`` differentiates graphs, ``codegen`` compiles them, and ``function``,
-``vmap`` and ``recurrence`` run them.
+The engine knows nothing of sampling. Code passes through it in this order:
+
+Recording
+    A ``tracer`` stands for an array, and ``dispatch`` sends NumPy's calls on it to ``numpy_api``.
+    That writes them as ``primitives``, which the active ``trace`` interns as a ``graph``'s nodes.
+Control flow
+    ``control`` has the loops that compile. Python's own ``if``, indices and errors are handled by
+    ``branching``, ``integers`` and ``faults``. ``generator`` and ``variates`` draw random numbers.
+Whole functions
+    ``traced`` records one, seen through ``twins`` of what it calls and watched by ``purity``.
+Transforming
+    ``rolling`` turns Python's loops into array operations, ``gradient`` and ``derivatives``
+    differentiate, and ``structure`` reads what a graph depends on.
+Running
+    ``codegen`` makes machine code, and a ``program`` runs it on rows under a ``session``.
+    ``function``, ``vmap``, ``differentiate`` and ``recurrence`` are the ways in.
 """
 
 from typing import Any, TypeAlias
 
 from probkit.engine import tree
-from probkit.engine.algebra import condense
 from probkit.engine.control import (
     check,
     for_loop,
@@ -20,22 +32,16 @@ from probkit.engine.control import (
     while_loop,
     with_partials,
 )
-from probkit.engine.differentiate import grad
-from probkit.engine.function import (
-    Function,
-    agree,
-    missing_gradient,
-    row,
-    rows_of,
-    stack_rows,
-    value_and_grad,
-)
+from probkit.engine.differentiate import grad, missing_gradient, value_and_grad
+from probkit.engine.function import Function, agree
 from probkit.engine.numpy_api.indexing import take
 from probkit.engine.numpy_api.linalg import solve_lower
 from probkit.engine.numpy_api.special import logsumexp
-from probkit.engine.recurrence import Recurrence, Tape
-from probkit.engine.rows import empty, put_row, take_rows
+from probkit.engine.recurrence import Recurrence
+from probkit.engine.rows import empty, put_row, row, rows_of, stack_rows, take_rows
 from probkit.engine.session import Session, Stopped, current_session
+from probkit.engine.structure.squares import condense
+from probkit.engine.tape import Tape
 from probkit.engine.trace import tracing
 from probkit.engine.tree import is_traced
 from probkit.engine.twins import traceable

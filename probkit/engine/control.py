@@ -30,19 +30,9 @@ from probkit.engine.primitives.results import bind_many
 from probkit.engine.primitives.views import broadcast, reshape
 from probkit.engine.session import current_session
 from probkit.engine.trace import current, refuse, tracing
-from probkit.engine.tracer import Tracer, node_of
+from probkit.engine.tracer import Tracer, node_of, nodes_of, with_nodes
 
 Carry = TypeVar("Carry")
-
-
-def nodes_of(value: Any) -> list[Node]:
-    """Return a node for each leaf of a tree."""
-    return [node_of(leaf) for leaf in tree.leaves(value)]
-
-
-def with_nodes(template: Any, nodes: Sequence[Node]) -> Any:
-    """Return a tree like ``template`` whose leaves are fresh tracers."""
-    return tree.rebuild(template, map(Tracer, nodes))
 
 
 def _truth(value: Any) -> Node:

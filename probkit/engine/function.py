@@ -2,39 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
 
 from probkit.engine import tree
-from probkit.engine.control import nodes_of, with_nodes
 from probkit.engine.errors import ArgumentError, CompileError
 from probkit.engine.generator import GENERATOR, is_generator
-from probkit.engine.gradient import pullback, traced_value_and_grad
 from probkit.engine.primitives.arithmetic import guard
 from probkit.engine.primitives.effects import CALLBACK
 from probkit.engine.primitives.results import bind_many
 from probkit.engine.program import Program
-from probkit.engine.purity import Watch
+from probkit.engine.rows import row, stack_rows
 from probkit.engine.session import current_session
 from probkit.engine.trace import current, refuse, tracing
-from probkit.engine.traced import Traced, blank, trace_alone, type_of
-from probkit.engine.twins import traceable
-
-
-def trace_checked(function: Callable[..., Any], args: Any, watched: Any, **options: Any) -> Traced:
-    """Like :func:`trace_alone`, but refuse if tracing changes state that ``watched`` reaches."""
-    watch = Watch(watched)
-    try:
-        traced = trace_alone(function, args, **options)
-    finally:
-        changed = watch.changed()
-    if changed:
-        raise CompileError(
-            f"it draws from or changes {changed}, which compiled code would do only once"
-        )
-    return traced
+from probkit.engine.traced import Traced, blank, trace_checked, type_of
+from probkit.engine.tracer import nodes_of, with_nodes
 
 
 def agree(compiled: Any, plain: Any) -> bool:
@@ -49,23 +33,6 @@ def agree(compiled: Any, plain: Any) -> bool:
         )
         for a, b in zip(first, second)
     )
-
-
-def row(batch: Any, i: int) -> Any:
-    """Return a copy of one row of each leaf."""
-    return tree.map_leaves(lambda leaf: leaf[i].copy(), batch)
-
-
-def rows_of(batch: Any) -> Iterable[Any]:
-    """Return the rows of a tree of arrays, as views."""
-    if isinstance(batch, np.ndarray):
-        return batch
-    return (tree.rebuild(batch, leaves) for leaves in zip(*tree.leaves(batch)))
-
-
-def stack_rows(rows: Sequence[Any]) -> Any:
-    """Return one tree whose leaves have a row from each of many trees."""
-    return tree.map_leaves(lambda *leaves: np.array(leaves), *rows)
 
 
 class Function:
@@ -94,18 +61,19 @@ class Function:
         self.function = function
         self.name = name or getattr(function, "__qualname__", type(function).__name__)
         self.result, self.batch, self.rewrite = result, batch, rewrite
-        self._refusal: CompileError | None = None
+        #: Why it runs as Python, if it does.
+        self.refusal: CompileError | None = None
         self._traces: dict[Hashable, tuple[Traced, Any]] = {}
         self._programs: dict[Traced, Program] = {}
 
     def reject(self, error: CompileError) -> None:
         """Run as Python from now on."""
         current_session().fall_back(self.name, error)
-        self._refusal = error
+        self.refusal = error
 
     def traced(self, *args: Any) -> Traced | None:
         """Return the graph for arguments of these shapes, or None if it must run as Python."""
-        if self._refusal or current_session().compile is False:
+        if self.refusal or current_session().compile is False:
             return None
         args = tuple(GENERATOR if is_generator(arg) else arg for arg in args)
         types = tuple(map(type_of, tree.leaves(args)))
@@ -127,7 +95,7 @@ class Function:
         if traced is not None:
             return traced(nodes_of(args))
         if self.result is None or any(map(is_generator, args)):
-            refuse(f"{self.name} runs as Python ({self._refusal})")
+            refuse(f"{self.name} runs as Python ({self.refusal})")
         nodes = nodes_of(args)
         template = tree.rebuild(args, [blank(node.type) for node in nodes])
 
@@ -189,35 +157,3 @@ class Function:
     def forget(self) -> None:
         """Trace again when next needed, because something that it calls has been rejected."""
         self._traces.clear()
-
-
-def missing_gradient(function: Function, *args: Any) -> str | None:
-    """Say why a scalar function cannot be differentiated in its arguments, if it cannot."""
-    traced = function.traced(*args)
-    if traced is None:
-        return f"it does not compile ({function._refusal})"
-    try:
-        pullback(traced.graph, (0,), tuple(range(len(tree.leaves(args)))))
-    except CompileError as error:
-        return str(error)
-    return None
-
-
-def value_and_grad(function: Callable[[Any], Any]) -> Callable[[Any], tuple[Any, Any]]:
-    """Return a function that gives a scalar function's value and gradient at one point.
-
-    The gradient always comes from compiled code, even if the point is plain.
-    """
-    programs: dict[Any, Program] = {}
-
-    def both(x: Any) -> tuple[Any, Any]:
-        if tracing():
-            return traced_value_and_grad(traceable(function), x)
-        x = np.asarray(x, float)
-        with current_session().compiling():
-            if x.shape not in programs:
-                programs[x.shape] = Program(trace_alone(both, (x,)), mapped=1)
-            value, gradient = programs[x.shape](1, [x[None]])
-        return value[0], gradient[0]
-
-    return both

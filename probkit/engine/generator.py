@@ -11,9 +11,9 @@ import numpy as np
 
 from probkit.engine import variates
 from probkit.engine.control import check, scan
-from probkit.engine.numpy_api.indexing import take_rows
 from probkit.engine.numpy_api.shapes import arange, as_shape, broadcast_to
 from probkit.engine.primitives.effects import RANDOM
+from probkit.engine.rows import take_rows
 from probkit.engine.trace import bind, refuse
 from probkit.engine.tracer import Tracer, lift
 from probkit.engine.tree import is_traced

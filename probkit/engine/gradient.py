@@ -4,21 +4,19 @@ from __future__ import annotations
 
 import functools
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from probkit.engine.control import nodes_of, trace_paths, with_nodes
 from probkit.engine.derivatives import RULES
-from probkit.engine.errors import CompileError
 from probkit.engine.graph import Graph, Node, toposort
 from probkit.engine.primitives import arithmetic as ops
 from probkit.engine.primitives.arithmetic import apply, cast, where
 from probkit.engine.primitives.effects import TALLY
 from probkit.engine.primitives.functions import PARTIALS
 from probkit.engine.primitives.indexing import Part, scatter_add
-from probkit.engine.primitives.loops import SCAN, scan_nodes, scan_types, trace_body
+from probkit.engine.primitives.loops import SCAN, scan_nodes, scan_types
 from probkit.engine.primitives.reduction import REDUCE, reduce
-from probkit.engine.primitives.results import ITEM, bind_many, call, items, replay
+from probkit.engine.primitives.results import ITEM, bind_many, items, replay
 from probkit.engine.primitives.views import VIEW, broadcast, transpose
 from probkit.engine.trace import Trace, literal
 from probkit.engine.tracer import Tracer
@@ -178,28 +176,3 @@ def pullback(
             results = []
             _drop_costly_effects(trace.root.effects, {*toposort(gradients), *args})
         return trace.root.close([*args, *seeds], [*results, *gradients])[0]
-
-
-def _differentiate(function: Callable[[Any], Any], x: Any, values: bool) -> list[Node]:
-    args = [cast(node, "f") for node in nodes_of(x)]
-
-    def body(inputs: list[Node]) -> list[Node]:
-        outputs = trace_paths(lambda: function(with_nodes(x, inputs)))[1]
-        if [node.shape for node in outputs] != [()]:
-            raise CompileError("only a function that returns one number has a gradient")
-        return [cast(outputs[0], "f")]
-
-    graph, captured = trace_body([node.type for node in args], body)
-    backward = pullback(graph, (0,), tuple(range(len(args))), values)
-    return call(backward, [*args, *captured, literal(1, "f")])
-
-
-def traced_value_and_grad(function: Callable[[Any], Any], x: Any) -> tuple[Any, Any]:
-    """Return a scalar function's value and gradient at ``x``, inside the active trace."""
-    value, *gradients = _differentiate(function, x, values=True)
-    return Tracer(value), with_nodes(x, gradients)
-
-
-def traced_grad(function: Callable[[Any], Any], x: Any) -> Any:
-    """Return the gradient alone, which often spares the costliest part of the value."""
-    return with_nodes(x, _differentiate(function, x, values=False))

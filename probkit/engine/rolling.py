@@ -18,7 +18,7 @@ from probkit.engine.primitives import arithmetic as ops
 from probkit.engine.primitives.functions import PARTIALS, attach
 from probkit.engine.primitives.indexing import ASSEMBLE, UPDATE, concatenate, written
 from probkit.engine.primitives.reduction import REDUCE, reduce
-from probkit.engine.primitives.results import substitute
+from probkit.engine.primitives.results import replace_nodes
 from probkit.engine.primitives.views import RESHAPE, VIEW, broadcast, reshape, view
 from probkit.engine.trace import bind
 from probkit.engine.tracer import Tracer, node_of
@@ -197,4 +197,4 @@ def roll(outputs: list[Node], passes: int = 4) -> list[Node]:
         else:
             new[node] = rolled
     # What a rolled sum leaves as it is may hold more to roll.
-    return roll(substitute(outputs, new), passes - 1) if new else outputs
+    return roll(replace_nodes(outputs, new), passes - 1) if new else outputs

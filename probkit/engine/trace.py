@@ -212,7 +212,7 @@ def tracing() -> bool:
     return ACTIVE.get() is not None
 
 
-def locate(frames: Sequence[tuple[FrameType, int]]) -> str:
+def users_line(frames: Sequence[tuple[FrameType, int]]) -> str:
     """Name the innermost line that is not a library's, given frames from the inside out."""
     for skipped in (_LIBRARIES, (str(Path(__file__).parent),)):
         for frame, line in frames:
@@ -228,7 +228,7 @@ def refuse(reason: str) -> NoReturn:
     while frame is not None and frame.f_code.co_name != "trace_alone":
         frames.append((frame, frame.f_lineno))
         frame = frame.f_back
-    error = CompileError(f"{locate(frames)}: {reason}")
+    error = CompileError(f"{users_line(frames)}: {reason}")
     trace = ACTIVE.get()
     if trace is not None and trace.refusal is None:
         trace.refusal = error

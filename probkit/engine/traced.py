@@ -12,15 +12,16 @@ import numpy as np
 
 from probkit.engine import tree
 from probkit.engine.branching import TOO_MANY_PATHS
-from probkit.engine.control import check, trace_paths, with_nodes
+from probkit.engine.control import check, trace_paths
 from probkit.engine.errors import CompileError
 from probkit.engine.faults import FAULTS, fault
 from probkit.engine.graph import DTYPES, Graph, Node, Type
 from probkit.engine.primitives.arithmetic import OR, apply, guard
 from probkit.engine.primitives.results import call
+from probkit.engine.purity import Watch
 from probkit.engine.rolling import roll
-from probkit.engine.trace import Trace, current, kind_of, locate
-from probkit.engine.tracer import Tracer, node_of
+from probkit.engine.trace import Trace, current, kind_of, users_line
+from probkit.engine.tracer import Tracer, node_of, with_nodes
 from probkit.engine.twins import traceable, twinning
 from probkit.engine.twins.arrays import SHARED_ARRAY
 
@@ -109,6 +110,20 @@ def trace_alone(
     return _trace(function, args, kinds, rewrite, merges=True)
 
 
+def trace_checked(function: Callable[..., Any], args: Any, watched: Any, **options: Any) -> Traced:
+    """Like :func:`trace_alone`, but refuse if tracing changes state that ``watched`` reaches."""
+    watch = Watch(watched)
+    try:
+        traced = trace_alone(function, args, **options)
+    finally:
+        changed = watch.changed()
+    if changed:
+        raise CompileError(
+            f"it draws from or changes {changed}, which compiled code would do only once"
+        )
+    return traced
+
+
 def _trace(
     function: Callable[..., Any], args: Any, kinds: tree.Leaves, rewrite: Any, merges: bool
 ) -> Traced:
@@ -121,7 +136,7 @@ def _trace(
         except Exception as error:
             frames = list(traceback.walk_tb(error.__traceback__))[::-1]
             reason = SHARED_ARRAY if "read-only" in str(error) else f"tracing raised {error!r}"
-            raise CompileError(f"{locate(frames)}: {reason}") from error
+            raise CompileError(f"{users_line(frames)}: {reason}") from error
         graph, data = trace.root.close(inputs, rewrite(inputs, outputs) if rewrite else outputs)
     template = tree.rebuild(result, map(blank, graph.output_types))
     return Traced(graph, [n.params for n in data], trace.objects, trace.calls_python, template)

@@ -5,44 +5,17 @@ from __future__ import annotations
 import math
 import operator
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
 
+from probkit.engine import tree
 from probkit.engine.branching import decide
+from probkit.engine.dispatch import HANDLERS, Wrapper, array_function, array_ufunc, dispatch
 from probkit.engine.graph import DTYPES, Node, Shape
 from probkit.engine.integers import decide_value
 from probkit.engine.trace import current, kind_of, refuse
-from probkit.engine.tree import Symbolic, is_traced
-
-#: The traced version of each supported function or ufunc, filled in by ``numpy_api``.
-HANDLERS: dict[Any, Callable[..., Any]] = {}
-
-
-def implements(*functions: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """Return a decorator that makes a function the traced version of others."""
-
-    def decorate(handler: Callable[..., Any]) -> Callable[..., Any]:
-        HANDLERS.update(dict.fromkeys(functions, handler))
-        return handler
-
-    return decorate
-
-
-class Wrapper(Symbolic):
-    """A traced array with rules of its own, which take precedence over a plain tracer's."""
-
-    __slots__ = ()
-
-    def unwrapped(self) -> Tracer:
-        """Return it as a plain tracer, or refuse."""
-        raise NotImplementedError
-
-
-def is_series(value: Any) -> bool:
-    """Say whether a value is a pandas column, without importing pandas."""
-    return getattr(value, "__pandas_priority__", None) == 3000
 
 
 def operand(value: Any) -> Any:
@@ -53,7 +26,7 @@ def operand(value: Any) -> Any:
         return value
     if isinstance(value, Wrapper):
         return value.unwrapped().node
-    if isinstance(value, list | tuple) and is_traced(value):
+    if isinstance(value, list | tuple) and tree.is_traced(value):
         return HANDLERS[np.stack](value).node
     if isinstance(value, np.ma.MaskedArray | np.matrix) or hasattr(value, "unit"):
         refuse(f"a {type(value).__name__} has arithmetic of its own. Use a plain array")
@@ -69,6 +42,16 @@ def node_of(value: Any) -> Node:
 def lift(value: Any) -> Any:
     """Return any array-like value as a tracer."""
     return value if isinstance(value, Tracer) else Tracer(node_of(value))
+
+
+def nodes_of(value: Any) -> list[Node]:
+    """Return a node for each leaf of a tree."""
+    return [node_of(leaf) for leaf in tree.leaves(value)]
+
+
+def with_nodes(template: Any, nodes: Sequence[Node]) -> Any:
+    """Return a tree like ``template`` whose leaves are fresh tracers."""
+    return tree.rebuild(template, map(Tracer, nodes))
 
 
 def _operator(function: Any, reflected: bool) -> Callable[[Tracer, Any], Any]:
@@ -112,49 +95,7 @@ def _needs_value(what: str, advice: str) -> Callable[..., NoReturn]:
     return lambda *args, **kwargs: refuse(f"{what} needs the value of a traced array. {advice}")
 
 
-def dispatch(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-    """Call the traced version of one of NumPy's functions, or refuse."""
-    for arg in (*args, *kwargs.values()):
-        if type(arg) is not Tracer and (isinstance(arg, Wrapper) or is_series(arg)):
-            return HANDLERS[Wrapper](function, args, kwargs)
-    return handle(function, args, kwargs)
-
-
-def handle(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-    """Like :func:`dispatch`, but treat wrappers and columns as plain arrays."""
-    handler = HANDLERS.get(function)
-    if handler is None and isinstance(function, np.ufunc):
-        handler, args = HANDLERS[np.ufunc], (function, *args)
-    if handler is None:
-        refuse(f"{function.__name__}() does not compile. Write it with simpler functions")
-    try:
-        return handler(*args, **kwargs)
-    except (TypeError, AttributeError) as error:  # the handler lacks an option; none may catch this
-        refuse(f"{function.__name__}() does not compile with these arguments ({error})")
-
-
-def array_ufunc(self: Any, ufunc: Any, method: str, *args: Any, **kwargs: Any) -> Any:
-    """NumPy's protocol for ufuncs, on behalf of any traced array."""
-    if method != "__call__":
-        return dispatch(getattr(np.ufunc, method), (ufunc, *args), kwargs)
-    (out,), where = kwargs.pop("out", (None,)), kwargs.pop("where", None)
-    result = dispatch(ufunc, args, kwargs)
-    if out is None and where is None:
-        return result
-    if not hasattr(out, "assign"):
-        refuse("a traced value is written into a plain array. Write a = a + b for a += b")
-    if result.dtype.kind == "f" and out.dtype.kind != "f":
-        raise TypeError(f"cannot write the floats from {ufunc.__name__} into {out.dtype}")
-    out.assign(result if where is None else np.where(where, result, out))
-    return out
-
-
-def array_function(self: Any, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-    """NumPy's protocol for other functions, on behalf of any traced array."""
-    return dispatch(function, args, kwargs)
-
-
-class Tracer(Symbolic):
+class Tracer(tree.Symbolic):
     """An array with a shape and a dtype, whose values are not known yet.
 
     Like an ndarray it can be written to, and slices of it are views that share those writes.

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from probkit.engine.control import while_loop
-from probkit.engine.numpy_api.indexing import take_rows
+from probkit.engine.rows import take_rows
 from probkit.engine.tree import is_traced
 
 #: Below this mean, a count is found by walking up its distribution function.

@@ -11,10 +11,11 @@ from typing import Any
 
 import numpy as np
 
+from probkit.engine.dispatch import dispatch, implements, is_series
 from probkit.engine.numpy_api import masked
 from probkit.engine.numpy_api.wrappers import Annotated, annotate
 from probkit.engine.trace import refuse
-from probkit.engine.tracer import dispatch, implements, is_series, lift
+from probkit.engine.tracer import lift
 
 _SKIPPING = {np.sum, np.prod, np.mean, np.var, np.std, np.max, np.min, np.amax, np.amin}
 

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from probkit.engine.tracer import HANDLERS, Tracer, implements, lift
+from probkit.engine.dispatch import HANDLERS, implements
+from probkit.engine.tracer import Tracer, lift
 from probkit.engine.tree import is_traced
 
 
@@ -102,7 +103,7 @@ def _of_shape(function: Any) -> Any:
     return lambda x, *args, **kwargs: function(np.broadcast_to(0, x.shape), *args, **kwargs)
 
 
-_TWINS: dict[Any, Callable[..., Any]] = {
+_ONE_LINERS: dict[Any, Callable[..., Any]] = {
     **{f: _of_shape(f) for f in (np.diag_indices_from, np.tril_indices_from, np.triu_indices_from)},
     np.logspace: lambda a, b, *args, base=10.0, **kw: base ** np.linspace(a, b, *args, **kw),
     np.nanmean: lambda x, axis=None: np.nansum(x, axis) / np.sum(x == x, axis),
@@ -116,4 +117,4 @@ _TWINS: dict[Any, Callable[..., Any]] = {
     np.isreal: lambda x: np.ones_like(x, bool),
     np.i0: special.i0,
 }
-HANDLERS.update(_TWINS)
+HANDLERS.update(_ONE_LINERS)

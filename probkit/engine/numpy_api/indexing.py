@@ -7,14 +7,16 @@ from typing import Any
 import numpy as np
 
 from probkit.engine.control import check, scan
+from probkit.engine.dispatch import implements
 from probkit.engine.graph import Node, Shape
 from probkit.engine.numpy_api import masked
 from probkit.engine.numpy_api.shapes import arange, broadcast_to, moveaxis
 from probkit.engine.primitives import views
 from probkit.engine.primitives.arithmetic import cast
 from probkit.engine.primitives.indexing import Part, scatter_add, update
-from probkit.engine.trace import refuse, tracing
-from probkit.engine.tracer import Tracer, implements, lift, node_of, operand
+from probkit.engine.rows import take_rows
+from probkit.engine.trace import refuse
+from probkit.engine.tracer import Tracer, lift, node_of, operand
 from probkit.engine.tree import is_traced
 
 #: A sorted array up to this long is searched by counting, and a longer one by bisection.
@@ -98,13 +100,6 @@ def _rows(source: Shape, indices: Any) -> Part:
     lead = np.broadcast_shapes(*(index.shape for index in indices))
     nodes = tuple(views.broadcast(node_of(index), lead) for index in indices)
     return Part((*lead, *source[len(nodes) :]), None, nodes)
-
-
-def take_rows(x: Any, index: Any) -> Any:
-    """Return ``x[index]`` for indices that are known to be in range."""
-    if not tracing():
-        return np.asarray(x)[index]
-    return Tracer(_rows(lift(x).shape, [index]).of(node_of(x)))
 
 
 @implements(operator.getitem)

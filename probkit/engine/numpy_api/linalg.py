@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from probkit.engine.control import scan
-from probkit.engine.numpy_api.indexing import take_rows
+from probkit.engine.dispatch import HANDLERS, implements
 from probkit.engine.numpy_api.shapes import arange, broadcast_to
 from probkit.engine.numpy_api.ufuncs import real
 from probkit.engine.primitives import triangular
 from probkit.engine.primitives.views import view
-from probkit.engine.tracer import HANDLERS, Tracer, implements, lift
+from probkit.engine.rows import take_rows
+from probkit.engine.tracer import Tracer, lift
 from probkit.engine.tree import is_traced
 
 

@@ -12,11 +12,12 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from probkit.engine.dispatch import dispatch, implements
 from probkit.engine.faults import fail_unless
 from probkit.engine.numpy_api.shapes import arange
 from probkit.engine.numpy_api.wrappers import Annotated, annotate
 from probkit.engine.trace import refuse
-from probkit.engine.tracer import Tracer, dispatch, implements, lift
+from probkit.engine.tracer import Tracer, lift
 from probkit.engine.tree import Symbolic
 
 _NEUTRAL: dict[Any, Any] = {

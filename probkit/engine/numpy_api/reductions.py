@@ -8,12 +8,13 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from probkit.engine.control import scan
+from probkit.engine.dispatch import HANDLERS, implements
 from probkit.engine.numpy_api.shapes import arange, moveaxis
 from probkit.engine.numpy_api.special import logsumexp
 from probkit.engine.primitives import arithmetic as ops
 from probkit.engine.primitives.reduction import reduce
 from probkit.engine.trace import refuse
-from probkit.engine.tracer import HANDLERS, Tracer, implements, lift
+from probkit.engine.tracer import Tracer, lift
 
 
 def _axes(x: Tracer, axis: Any) -> tuple[int, ...]:
@@ -146,7 +147,7 @@ def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Any:
     return np.sum((y[..., 1:] + y[..., :-1]) * dx, -1) / 2
 
 
-_TWINS: dict[Any, Any] = {
+_ONE_LINERS: dict[Any, Any] = {
     np.std: lambda *args, **kwargs: np.sqrt(var(*args, **kwargs)),
     np.argmax: _first_where(np.max),
     np.argmin: _first_where(np.min),
@@ -160,4 +161,4 @@ _TWINS: dict[Any, Any] = {
     np.array_equal: lambda a, b: np.shape(a) == np.shape(b) and np.all(lift(a) == b),
     np.trace: lambda x, *args, **kwargs: np.sum(np.diagonal(x, *args, **kwargs), -1),
 }
-HANDLERS.update(_TWINS)
+HANDLERS.update(_ONE_LINERS)

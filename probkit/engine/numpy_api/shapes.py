@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
+from probkit.engine.dispatch import HANDLERS, implements
 from probkit.engine.graph import Shape
 from probkit.engine.primitives import views
 from probkit.engine.primitives.indexing import concatenate as join
-from probkit.engine.tracer import HANDLERS, Tracer, implements, lift, node_of
+from probkit.engine.tracer import Tracer, lift, node_of
 
 
 def as_shape(shape: Any) -> Shape:

@@ -8,10 +8,10 @@ from scipy import special
 
 from probkit.engine.codegen.scalar_calls import scipy_address
 from probkit.engine.control import with_partials
+from probkit.engine.dispatch import HANDLERS, implements
 from probkit.engine.numpy_api.ufuncs import direct, real
 from probkit.engine.primitives import functions as fns
 from probkit.engine.trace import refuse
-from probkit.engine.tracer import HANDLERS, implements
 from probkit.engine.tree import is_traced
 
 

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from probkit.engine.control import with_partials
+from probkit.engine.dispatch import HANDLERS, implements
 from probkit.engine.graph import Node
 from probkit.engine.primitives import arithmetic as ops
 from probkit.engine.primitives import functions as fns
 from probkit.engine.primitives.arithmetic import Elementwise, apply, cast, promote
 from probkit.engine.trace import refuse
-from probkit.engine.tracer import HANDLERS, Tracer, implements, lift, operand
+from probkit.engine.tracer import Tracer, lift, operand
 
 #: Whole exponents up to this size become multiplications.
 _SMALL_POWER = 8

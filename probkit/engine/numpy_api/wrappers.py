@@ -8,18 +8,18 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from probkit.engine.trace import refuse
-from probkit.engine.tracer import (
+from probkit.engine.dispatch import (
     HANDLERS,
-    Tracer,
     Wrapper,
     array_function,
     array_ufunc,
     dispatch,
-    handle,
+    dispatch_unwrapped,
     implements,
     is_series,
 )
+from probkit.engine.trace import refuse
+from probkit.engine.tracer import Tracer
 
 _ELEMENTWISE = {
     np.where, np.clip, np.round, np.around, np.astype, np.copy, np.nan_to_num, np.isclose,
@@ -114,8 +114,10 @@ def elementwise(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
 def _call(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     pointwise = function in _ELEMENTWISE and not (function is np.where and len(args) == 1)
     if pointwise or (isinstance(function, np.ufunc) and function.signature is None):
-        result = elementwise(lambda *a, **k: handle(function, a, k), *args, **kwargs)
+        result = elementwise(lambda *a, **k: dispatch_unwrapped(function, a, k), *args, **kwargs)
         # np.where gives an array, even of columns.
         return result.values if function is np.where and hasattr(type(result), "iloc") else result
     ruler, args, kwargs = _ruled(args, kwargs)
-    return ruler.other(function, args, kwargs) if ruler else handle(function, args, kwargs)
+    return (
+        ruler.other(function, args, kwargs) if ruler else dispatch_unwrapped(function, args, kwargs)
+    )

@@ -52,12 +52,13 @@ class Part:
 Piece = tuple[Part, Node]
 
 
-def _flatten(pieces: Sequence[Piece]) -> tuple[tuple[Node, ...], Any]:
+def _pack(pieces: Sequence[Piece]) -> tuple[tuple[Node, ...], Any]:
     args = tuple(node for part, value in pieces for node in (value, *part.indices))
     return args, tuple((part.mapping, len(part.indices)) for part, _ in pieces)
 
 
-def _pieces(args: Iterable[Node], layout: Any) -> Iterator[Piece]:
+def unpack(args: Iterable[Node], layout: Any) -> Iterator[Piece]:
+    """Yield the pieces that a node keeps as its arguments and a layout."""
     rest = iter(args)
     for mapping, count in layout:
         value = next(rest)
@@ -91,7 +92,7 @@ class _Assemble(Primitive):
 
     def viewed(self, node: Node, mapping: Mapping, shape: Shape) -> Node | None:
         exact, layout = node.params
-        for part, value in _pieces(node.args, layout) if exact else ():
+        for part, value in unpack(node.args, layout) if exact else ():
             assert part.mapping is not None
             moved = tuple(
                 (axis, start - own[1], step)
@@ -105,7 +106,7 @@ class _Assemble(Primitive):
         return None
 
     def pullback(self, node: Node, cotangent: Node, wanted: Sequence[bool]) -> Sequence[Any]:
-        parts = [part for part, _ in _pieces(node.args, node.params[1])]
+        parts = [part for part, _ in unpack(node.args, node.params[1])]
         return [x for part in parts for x in (part.of(cotangent), *[None] * len(part.indices))]
 
     def tasks(self, node: Node, lowering: Lowering) -> list[Task]:
@@ -124,7 +125,7 @@ class _Assemble(Primitive):
 
             return Task(node, value.shape, part.reads(value, lowering), body, 0, setup)
 
-        return [task(*piece) for piece in _pieces(node.args, layout)]
+        return [task(*piece) for piece in unpack(node.args, layout)]
 
 
 class _Update(Primitive):
@@ -171,7 +172,7 @@ GATHER, ASSEMBLE, UPDATE = _Gather("gather"), _Assemble("assemble"), _Update("up
 
 def written(node: Node) -> Piece:
     """Return what an update writes, and where."""
-    return next(_pieces(node.args[1:], node.params))
+    return next(unpack(node.args[1:], node.params))
 
 
 def update(x: Node, part: Part, value: Node) -> Node:
@@ -179,13 +180,13 @@ def update(x: Node, part: Part, value: Node) -> Node:
     value = broadcast(cast(value, x.kind), part.shape)
     if part.shape == x.shape and part.mapping == identity(len(x.shape)):
         return value
-    args, layout = _flatten([(part, value)])
+    args, layout = _pack([(part, value)])
     return bind(UPDATE, (x, *args), layout, x.shape, x.kind) if math.prod(part.shape) else x
 
 
 def scatter_add(shape: Shape, pieces: Sequence[Piece]) -> Node:
     """Return zeros with some pieces added in."""
-    args, layout = _flatten(pieces)
+    args, layout = _pack(pieces)
     return bind(ASSEMBLE, args, (False, layout), shape, args[0].kind)
 
 
@@ -201,5 +202,5 @@ def concatenate(arrays: Sequence[Node], axis: int) -> Node:
             pieces.append((Part(x.shape, mapping), cast(x, kind)))
     if len(pieces) < 2:
         return pieces[0][1] if pieces else arrays[0]
-    args, layout = _flatten(pieces)
+    args, layout = _pack(pieces)
     return bind(ASSEMBLE, args, (True, layout), (*first[:axis], end, *first[axis + 1 :]), kind)

@@ -58,7 +58,7 @@ def replay(graph: Graph, args: Sequence[Node]) -> list[Node]:
     return [new[nodes[i]] for i in graph.outputs]
 
 
-def substitute(outputs: Sequence[Node], new: dict[Node, Node]) -> list[Node]:
+def replace_nodes(outputs: Sequence[Node], new: dict[Node, Node]) -> list[Node]:
     """Return outputs with some nodes replaced. Whatever is pinned keeps its old arguments."""
     for node in toposort(outputs, lambda n: () if n in new or n.op.pinned(n.params) else n.args):
         if node not in new and not node.op.pinned(node.params) and any(a in new for a in node.args):

@@ -1,10 +1,12 @@
-"""Reading from traced code how its results depend on one array.
+"""Reading from traced code how its results depend on its inputs.
 
-``rewriting`` walks and substitutes, ``owners`` finds which element depends on which, ``forms``
-recognises affine maps and powers, and ``formula`` keeps what they build, to run plain or traced.
-Each raises :class:`Tangled` unless it can prove what it is asked for.
+``bounds`` finds what guards say of each input, ``owners`` which element depends on which, ``forms``
+affine maps and powers, and ``squares`` and ``thresholds`` sums that have a cheaper form. They walk
+graphs with ``rewriting`` and ``evaluation``, and ``formula`` keeps what they build, to run plain or
+traced. What cannot be proved raises :class:`Tangled`, or is left as it was.
 """
 
+from probkit.engine.structure.bounds import REJECTION, Bounds, find_bounds
 from probkit.engine.structure.forms import affine, power
 from probkit.engine.structure.formula import Formula, blank_result
 from probkit.engine.structure.owners import Owners
@@ -18,6 +20,8 @@ from probkit.engine.structure.rewriting import (
 from probkit.engine.structure.thresholds import totals_by_threshold
 
 __all__ = [
+    "REJECTION",
+    "Bounds",
     "Formula",
     "Owners",
     "Tangled",
@@ -25,6 +29,7 @@ __all__ = [
     "before_picking",
     "blank_result",
     "depends",
+    "find_bounds",
     "power",
     "require_no_branch",
     "substitute",

@@ -11,14 +11,14 @@ from probkit.engine.primitives.indexing import (
     GATHER,
     UPDATE,
     Part,
-    _pieces,
     scatter_add,
+    unpack,
     update,
 )
 from probkit.engine.primitives.reduction import REDUCE, reduce
 from probkit.engine.primitives.triangular import SOLVE, solve
 from probkit.engine.primitives.views import RESHAPE, VIEW, broadcast, reshape
-from probkit.engine.structure.formula import evaluate
+from probkit.engine.structure.evaluation import evaluate
 from probkit.engine.structure.rewriting import Tangled, dependents, require_no_branch
 from probkit.engine.trace import literal
 from probkit.engine.tracer import Tracer, node_of
@@ -61,7 +61,7 @@ def _slope(node: Node, slopes: Mapping[Node, Node], width: int) -> Node:
         return reshape(solve(args[0], columns, node.params), shape)
     if op is ASSEMBLE or op is UPDATE:
         layout = (args[1:], node.params) if op is UPDATE else (args, node.params[1])
-        pieces = [(_widened(part, width), slope(value)) for part, value in _pieces(*layout)]
+        pieces = [(_widened(part, width), slope(value)) for part, value in unpack(*layout)]
         return update(slope(args[0]), *pieces[0]) if op is UPDATE else scatter_add(shape, pieces)
     raise Tangled(_NOT_AFFINE)
 

@@ -9,10 +9,10 @@ import numpy as np
 from probkit.engine.graph import Node, literal_value
 from probkit.engine.primitives import arithmetic as ops
 from probkit.engine.primitives.functions import PARTIALS
-from probkit.engine.primitives.indexing import ASSEMBLE, GATHER, UPDATE, Part, _pieces, scatter_add
+from probkit.engine.primitives.indexing import ASSEMBLE, GATHER, UPDATE, Part, scatter_add, unpack
 from probkit.engine.primitives.reduction import REDUCE
 from probkit.engine.primitives.views import RESHAPE, VIEW, broadcast, reshape, view
-from probkit.engine.structure.formula import apply_plain, evaluate, positions
+from probkit.engine.structure.evaluation import apply_plain, evaluate, positions
 from probkit.engine.structure.rewriting import Tangled, dependents, require_no_branch
 from probkit.engine.tracer import Tracer, lift, node_of
 
@@ -190,7 +190,7 @@ class Owners:
     def _assemble(self, node: Node) -> Owner:
         overwrites = node.op is UPDATE
         base = self._of(node.args[0]) if overwrites else np.broadcast_to(NOBODY, node.shape)
-        pieces = _pieces(node.args[overwrites:], node.params if overwrites else node.params[1])
+        pieces = unpack(node.args[overwrites:], node.params if overwrites else node.params[1])
         if isinstance(base, Node):
             raise Tangled(_SHARED)
         result = np.array(base)

@@ -6,7 +6,7 @@ import numpy as np
 
 from probkit.engine.graph import Node
 from probkit.engine.primitives import arithmetic as ops
-from probkit.engine.structure.formula import evaluate
+from probkit.engine.structure.evaluation import evaluate
 from probkit.engine.structure.owners import Owners
 from probkit.engine.structure.rewriting import Tangled, dependents, substitute
 from probkit.engine.tracer import Tracer

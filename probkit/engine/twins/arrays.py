@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
+from probkit.engine.dispatch import Wrapper, array_function, array_ufunc, dispatch
 from probkit.engine.trace import refuse
-from probkit.engine.tracer import Tracer, Wrapper, array_function, array_ufunc, dispatch, lift
+from probkit.engine.tracer import Tracer, lift
 from probkit.engine.tree import is_traced
 from probkit.engine.twins.state import TWINS, side_effect
 
@@ -38,7 +39,7 @@ class Data(np.ndarray):
 
     def __setitem__(self, key: Any, value: Any) -> None:
         if is_traced(key, value) or not self.flags.writeable:
-            promote(self)[key] = value
+            make_traced(self)[key] = value
         else:
             super().__setitem__(key, value)
 
@@ -102,7 +103,7 @@ def _positions(view: np.ndarray, owner: np.ndarray) -> np.ndarray:
     return as_strided(numbers.ravel("K")[start:], view.shape, strides).copy()
 
 
-def promote(array: Data) -> Tracer:
+def make_traced(array: Data) -> Tracer:
     """Turn an array, and all that share its memory, into traced ones. Return its tracer."""
     if isinstance(array, Written):
         return array.unwrapped()
@@ -121,7 +122,7 @@ def promote(array: Data) -> Tracer:
             select = _selector(_positions(np.asarray(view), memory))
             view._tracer = whole.shared(select(whole).node, select)
         view.__class__ = Written
-    return promote(array) if isinstance(array, Written) else refuse(SHARED_ARRAY)
+    return make_traced(array) if isinstance(array, Written) else refuse(SHARED_ARRAY)
 
 
 def _constant(array: np.ndarray) -> bool:

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from probkit.engine.dispatch import HANDLERS, dispatch
 from probkit.engine.errors import CompileError, ProbkitError
 from probkit.engine.trace import refuse, tracing
-from probkit.engine.tracer import HANDLERS, dispatch, lift
+from probkit.engine.tracer import lift
 from probkit.engine.tree import is_traced
-from probkit.engine.twins.arrays import Data, Written, promote
+from probkit.engine.twins.arrays import Data, Written, make_traced
 from probkit.engine.twins.state import Twin, origin, side_effect
 
 #: What to call instead of a function or class if an argument is traced, by public name.
@@ -89,7 +90,7 @@ def refuse_extension(name: str) -> None:
     refuse(f"{name} is compiled code, which needs true values. Write that step with NumPy")
 
 
-def substitute(function: Callable[..., Any], name: str, /, *args: Any, **kwargs: Any) -> Any:
+def call_or_refuse(function: Callable[..., Any], name: str, /, *args: Any, **kwargs: Any) -> Any:
     """Call with traced values. If they or a twin are what fails, user code must not catch that."""
     try:
         return function(*args, **kwargs)
@@ -125,14 +126,14 @@ class Call(Twin):
     def _traced(self, args: Any, kwargs: dict[str, Any]) -> Any:
         function, args, kwargs = self._function, original(args), original(kwargs)
         if self._name in TRACED:
-            return substitute(TRACED[self._name], function.__name__, *args, **kwargs)
+            return call_or_refuse(TRACED[self._name], function.__name__, *args, **kwargs)
         if isinstance(function, np.ufunc) or function in HANDLERS:
             if function not in _OF_SEQUENCES:
                 args = [
                     lift(x) if isinstance(x, list | tuple) and is_traced(x) else x for x in args
                 ]
             if function is np.fill_diagonal and isinstance(args[0], Data):
-                args = [promote(args[0]), *args[1:]]
+                args = [make_traced(args[0]), *args[1:]]
             if not (isinstance(function, np.ufunc) and kwargs):
                 return dispatch(function, args, kwargs)
         elif self._name.startswith("scipy."):
@@ -140,7 +141,7 @@ class Call(Twin):
             refuse(f"{self._name}() does not compile. {advice}")
         elif origin(getattr(function, "__module__", None)) == "user":
             refuse_extension(function.__name__)
-        return substitute(function, function.__name__, *args, **kwargs)
+        return call_or_refuse(function, function.__name__, *args, **kwargs)
 
     def __getattr__(self, name: str) -> Any:
         value = getattr(self._function, name)
@@ -172,8 +173,11 @@ class Call(Twin):
 def _ufunc_method(method: Any) -> Callable[..., Any]:
     def call(first: Any, *args: Any, **kwargs: Any) -> Any:
         if method.__name__ == "at" and isinstance(first, Data) and is_traced(args):
-            first = promote(first)
+            first = make_traced(first)
         first = lift(first) if isinstance(first, list | tuple) and is_traced(first) else first
         return adopt(method(original(first), *original(args), **original(kwargs)))
 
     return call
+
+
+substitute = call_or_refuse

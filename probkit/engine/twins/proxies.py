@@ -12,18 +12,19 @@ from typing import Any
 
 import numpy as np
 
+from probkit.engine.dispatch import dispatch, is_series
 from probkit.engine.numpy_api.wrappers import annotate
 from probkit.engine.trace import refuse, tracing
-from probkit.engine.tracer import dispatch, is_series, lift
+from probkit.engine.tracer import lift
 from probkit.engine.tree import is_traced
 from probkit.engine.twins.library import (
     METHODS,
     Call,
+    call_or_refuse,
     original,
     public_name,
     refuse_extension,
     refuse_randomness,
-    substitute,
 )
 from probkit.engine.twins.state import Twin, is_users, origin, side_effect, twin
 
@@ -149,7 +150,7 @@ def _call_method(
     if is_traced(args, kwargs):
         for base in type(real).__mro__:
             if public_name(base) in METHODS:
-                return substitute(METHODS[public_name(base)], name, real, name, *args, **kwargs)
+                return call_or_refuse(METHODS[public_name(base)], name, real, name, *args, **kwargs)
         if name == "__getitem__" and isinstance(real, list | tuple):
             return pick(real, *args)
         if name in ("__add__", "__mul__") and isinstance(real, list):
@@ -163,7 +164,7 @@ def _call_method(
             return product + 0 * annotate(real.iloc[:, 0].isna()) if product.ndim == 1 else product
         if origin(type(real).__module__) == "user" and not hasattr(method, "__func__"):
             refuse_extension(type(real).__name__)
-        return twin(substitute(method, name, *args, **kwargs))
+        return twin(call_or_refuse(method, name, *args, **kwargs))
     result = method(*args, **kwargs)
     if isinstance(result, Iterator) and result is not real:
         return map(twin, result)
@@ -255,7 +256,7 @@ class Class(Call):
         if not tracing() or record or hasattr(cls, "__attrs_attrs__"):
             return cls(*args, **kwargs)
         if is_traced(args, kwargs) and not (is_users(init) or issubclass(cls, tuple)):
-            return proxy(substitute(cls, cls.__name__, *args, **kwargs), fresh=True)
+            return proxy(call_or_refuse(cls, cls.__name__, *args, **kwargs), fresh=True)
         if not (plain and is_users(init) and cls.__setattr__ is object.__setattr__):
             return proxy(cls(*args, **kwargs), fresh=True)
         instance = proxy(object.__new__(cls), fresh=True)

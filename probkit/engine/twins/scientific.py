@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from probkit.engine.dispatch import dispatch
 from probkit.engine.faults import fail_unless
-from probkit.engine.numpy_api.indexing import take_rows
 from probkit.engine.numpy_api.linalg import solve_lower
 from probkit.engine.numpy_api.masked import Masked
 from probkit.engine.numpy_api.special import logsumexp
 from probkit.engine.numpy_api.wrappers import Annotated
+from probkit.engine.rows import take_rows
 from probkit.engine.trace import refuse
-from probkit.engine.tracer import Tracer, dispatch, lift
+from probkit.engine.tracer import Tracer, lift
 from probkit.engine.tree import is_traced
 from probkit.engine.twins.library import (
     ALWAYS,

@@ -17,8 +17,9 @@ from probkit.engine.graph import DATA, Node, literal_value, toposort
 from probkit.engine.primitives import arithmetic as ops
 from probkit.engine.primitives.indexing import GATHER
 from probkit.engine.primitives.reduction import REDUCE
-from probkit.engine.primitives.results import substitute
+from probkit.engine.primitives.results import replace_nodes
 from probkit.engine.primitives.views import VIEW, repeated
+from probkit.engine.structure.evaluation import evaluate
 from probkit.engine.tracer import Tracer, lift
 
 #: Fewer rows than this are not worth the trouble.
@@ -52,16 +53,8 @@ class _Term:
 
 def _plain(node: Node) -> Any:
     """Return the values of a node that is data or a view of data, and else None."""
-    if node.op is DATA:
-        return node.params
-    if node.op is VIEW and node.args[0].op is DATA:
-        source, strides = node.args[0].params, [0] * len(node.shape)
-        for (axis, _, step), stride in zip(node.params, source.strides):
-            if axis >= 0:
-                strides[axis] += step * stride
-        first = source[(*(slice(start, None) for _, start, _ in node.params), ...)]
-        return np.lib.stride_tricks.as_strided(first, node.shape, strides, writeable=False)
-    return literal_value(node)
+    source = node.args[0] if node.op is VIEW else node
+    return evaluate([node], {})[0] if source.op is DATA else literal_value(node)
 
 
 def _per_column(node: Node) -> Node | None:
@@ -206,4 +199,4 @@ def condense(inputs: Sequence[Node], outputs: list[Node]) -> list[Node]:
     """Return equal outputs in which sums of squares over data no longer loop over its rows."""
     with np.errstate(all="ignore"):
         cheaper = {node: new for node in toposort(outputs) if (new := _cheaper(node))}
-    return substitute(outputs, cheaper) if cheaper else outputs
+    return replace_nodes(outputs, cheaper) if cheaper else outputs
