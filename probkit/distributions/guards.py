@@ -1,4 +1,8 @@
-"""The support that a log-density function's own guards give to variables declared without one."""
+"""The bounds that guards put on variables: a function's early returns, or a model's conditions.
+
+Gradient-based samplers cannot see a wall coming, so a wall becomes a bound of the support where it
+can, and else calls for another sampler.
+"""
 
 from collections.abc import Sequence
 
@@ -6,11 +10,14 @@ import attrs
 import numpy as np
 
 from probkit.core.prepared import Prepared
-from probkit.core.support import Packed, Real, Variables
+from probkit.core.support import Packed, Point, Real, Support, Variables
 from probkit.distributions.density import Density
-from probkit.distributions.supports import Interval
-from probkit.engine import Array, tree
+from probkit.distributions.model import Model
+from probkit.distributions.model.support import DependentVariables
+from probkit.distributions.supports import Interval, Positive
+from probkit.engine import Array, Function, tree
 from probkit.engine.bounds import REJECTION, Bounds, find_bounds
+from probkit.engine.traced import Traced
 
 #: A bound this many times further from the start than the start is from 0, or than 1, is left
 #: out: no chain will meet it, and its transform would lose digits.
@@ -23,11 +30,28 @@ _FEW_FOR_WALL, _FEW_FOR_JUMP = 60, 12
 _LONG = 400
 
 
-def read_guards(target: Prepared, x: Array) -> Bounds | None:
-    """Return what the guards of a compiled :class:`Density` say, in the order of ``x``."""
-    if not isinstance(target.source, Density):
+def _guarded(target: Prepared, point: Point) -> Traced | None:
+    """Return a graph that is minus infinity wherever the target's guards reject a point."""
+    source = target.source
+    if isinstance(source, Density):
+        return target.density.traced(point)
+    if not (isinstance(source, Model) and type(source).log_prob is Model.log_prob):
         return None
-    traced = target.density.traced(point := target.point(x))
+    nodes = source.graph.nodes
+    names = [name for name in source.terms if nodes[name].restricts and nodes[name].reads]
+
+    def walls(x: Point) -> Array:
+        values = source.graph.at(x)
+        return sum(np.where(values.allows(name), 0.0, -np.inf) for name in names)
+
+    if not names or target.density.traced(point) is None:
+        return None
+    return Function(walls, "the model's bounds").traced(point)
+
+
+def read_guards(target: Prepared, x: Array) -> Bounds | None:
+    """Return what the guards of a compiled density or model say, in the order of ``x``."""
+    traced = _guarded(target, point := target.point(x))
     if traced is None:
         return None
     bounds, leaves = find_bounds(traced), tree.leaves(point)
@@ -44,8 +68,11 @@ def hinders_gradients(target: Prepared, x: Array, starts: Sequence[Array] | None
     bounds = read_guards(target, x)
     if bounds is None:
         return False
-    if bounds.wall or not _holds(bounds, starts or ()):
+    stuck = _cuts(target.layout, bounds.low, bounds.high).keys() - _boxes(target.layout)
+    if bounds.wall or stuck or not _holds(bounds, starts or ()):
         return target.support.size <= _FEW_FOR_WALL
+    if isinstance(target.source, Model):
+        return False
     traced = target.density.traced(target.point(x))
     slow = traced is not None and len(traced.graph.steps) > _LONG
     return (bounds.steps or slow) and target.support.size <= _FEW_FOR_JUMP
@@ -62,13 +89,36 @@ def adopt_bounds(target: Prepared, x: Array, starts: Sequence[Array] | None) -> 
     high = np.where(bounds.high - centre < reach, bounds.high, np.inf)
     if starts and not _confirmed(target, centre, low, high):
         return
-    parts = dict(target.layout.variables)
-    for name, where in Packed(target.layout).slices.items():
-        if type(parts[name]) is Real and (np.isfinite(low) | np.isfinite(high))[where].any():
-            shape = parts[name].shape
-            parts[name] = Interval(low[where].reshape(shape), high[where].reshape(shape), shape)
-    target.layout = Variables(parts) if isinstance(target.layout, Variables) else parts["x"]
+    layout, cuts = target.layout, _cuts(target.layout, low, high)
+    parts = dict(layout.variables)
+    for name in _boxes(layout) & cuts.keys():
+        if np.all(np.less(*cuts[name])):  # else no start will be found, which is reported
+            parts[name] = Interval(*cuts[name], parts[name].shape)
+    target.layout = (
+        attrs.evolve(layout, parts=parts) if isinstance(layout, Variables) else parts["x"]
+    )
     target.support = Packed(target.layout)
+
+
+def _boxes(layout: Support) -> set[str]:
+    """Return the variables whose supports can take further bounds."""
+    nodes = layout.graph.nodes if isinstance(layout, DependentVariables) else {}
+    moving = {name for name, node in nodes.items() if node.moving}
+    return {
+        n for n, p in layout.variables.items() if type(p) in (Real, Positive, Interval)
+    } - moving
+
+
+def _cuts(layout: Support, low: Array, high: Array) -> dict[str, tuple[Array, Array]]:
+    """Return the new bounds of each variable from whose support some bounds cut anything."""
+    packed, cuts = Packed(layout), {}
+    own_low, own_high = packed.bounds
+    for name, where in packed.slices.items():
+        if np.any((low > own_low)[where] | (high < own_high)[where]):
+            ends = np.maximum(low, own_low), np.minimum(high, own_high)
+            least, most = (end[where].reshape(layout.variables[name].shape) for end in ends)
+            cuts[name] = least, most
+    return cuts
 
 
 def _holds(bounds: Bounds, starts: Sequence[Array]) -> bool:

@@ -1,24 +1,20 @@
 """What a model says at the draws of a run: predictions and pointwise log-likelihoods."""
 
+import contextlib
 import math
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
-import attrs
 import numpy as np
 
 from probkit import engine
 from probkit.core.errors import ArgumentError, ArgumentTypeError
-from probkit.core.executors import spread_rows
 from probkit.core.support import Point
 from probkit.distributions.model import Graph, Model
-from probkit.distributions.model.batches import draws_like
-from probkit.distributions.model.data import as_record
-from probkit.engine import Array, Rng
+from probkit.engine import Array
 from probkit.run import inference_data, memory
 from probkit.run.settings import Settings
-
-Names = str | Sequence[str]
+from probkit.run.simulation import Names, Simulation, among, pointwise_rows
 
 
 def predict(
@@ -69,16 +65,17 @@ def predict(
     posterior = None if idata is None else inference_data.posterior_of(idata)
     fitted = {} if posterior is None else inference_data.arrays_of(posterior)
     model = _checked(model, "predict").for_prediction(_first(fitted))
-    graph, redraw = model.graph, _among(redraw, model.graph.names("latent"), "redraw")
+    graph, redraw = model.graph, among(redraw, model.graph.names("latent"), "redraw")
     stale = {*redraw, *graph.descendants(redraw)}
     given = _latent_draws(graph, {n: x for n, x in fitted.items() if n not in stale})
     drawn = [name for name in graph.names("latent", "observed") if name not in given]
     if posterior is not None:
         _refuse_lost(graph, set(drawn) - stale, given, inference_data.observed_names(idata))
-    simulation = _Simulation(graph, drawn, settings.keep, list(given))
+    simulation = Simulation(graph, drawn, settings.keep, list(given))
     shape = (settings.chains, settings.draws) if posterior is None else _counts(posterior)
     _require_memory(graph, simulation.outputs, shape, "The predictions")
-    values = _at_each_draw(simulation, "the predictions", shape, given, settings, random=True)
+    with _session(settings):
+        values = _by_chain(simulation.rows(math.prod(shape), given, settings.rng("predict")), shape)
     if posterior is None:
         last = [n for n in drawn if n in values and n not in simulation.parents_of_variables]
         observed = [name for name in graph.names("observed") if name in values]
@@ -125,77 +122,24 @@ def log_likelihood(
     model = _checked(model, "log_likelihood").with_start(_first(fitted))
     graph = model.graph
     names = settings.keep or graph.names("observed") or graph.names("factor")
-    if not _among(names, graph.names("observed", "factor"), "keep"):
+    if not among(names, graph.names("observed", "factor"), "keep"):
         raise ArgumentError(f"{model!r} has no likelihood. Pass the model that observe() returns.")
     needed = {name for term in names for name in graph.nodes[term].reads}
     if lost := sorted(needed - set(fitted)):
         raise ArgumentError(f"The likelihood needs {lost}, which the posterior does not hold.")
     given = _latent_draws(graph, {name: fitted[name] for name in needed})
+    shape = _counts(posterior)
+    _require_memory(graph, names, shape, "The log-likelihoods")
 
-    _require_memory(graph, names, _counts(posterior), "The log-likelihoods")
-
-    def pointwise(x: Point) -> dict[str, Array]:
-        values = graph.at(x)
-        return {name: values.pointwise(name) for name in names}
-
-    arrays = _at_each_draw(pointwise, "the likelihood", _counts(posterior), given, settings)
+    with _session(settings):
+        arrays = _by_chain(pointwise_rows(graph, names, math.prod(shape), given), shape)
     return inference_data.add_group(idata, "log_likelihood", arrays, model.annotations())
-
-
-@attrs.frozen(eq=False)
-class _Simulation:
-    """Draws some of a graph's variables, given the others, and returns the values to keep."""
-
-    graph: Graph
-    drawn: Sequence[str]
-    keep: Sequence[str] | None
-    given: Sequence[str]
-
-    def __attrs_post_init__(self) -> None:
-        for name in self.drawn:
-            if "sample" not in self.graph.nodes[name].capabilities:
-                raise ArgumentTypeError(
-                    f"The distribution of {name!r} has no exact draws: it is improper or not "
-                    "normalised, or defines no sample(). Change it, or pass draws of it as idata."
-                )
-        if not self.outputs:
-            raise ArgumentError(
-                "There is nothing to predict: the posterior holds every variable of the model, "
-                "and it has no derived quantity."
-            )
-
-    @property
-    def parents_of_variables(self) -> set[str]:
-        return self.graph.ancestors(self.graph.names("latent", "observed"))
-
-    @property
-    def outputs(self) -> Sequence[str]:
-        varying = self.graph.descendants([*self.given, *self.drawn])
-        derived = (self.graph.nodes[n] for n in self.graph.names("derived") if n in varying)
-        found = [*self.drawn, *(node.name for node in derived if node.recorded)]
-        return found if self.keep is None else _among(self.keep, [*found, *self.given], "keep")
-
-    def __call__(self, x: Point, rng: Rng) -> dict[str, Array]:
-        values, fresh = self.graph.at(x), {}
-        held = self.parents_of_variables.intersection(self.graph.names("observed"))
-        for name in self.drawn:
-            fresh[name] = draws_like(values.distribution(name), self.graph.nodes[name].shape, rng)
-            if name not in held:
-                values[name] = fresh[name]
-        return {n: as_record(fresh[n] if n in fresh else values[n]) for n in self.outputs}
 
 
 def _checked(model: Any, function: str) -> Model:
     if not isinstance(model, Model):
         raise ArgumentTypeError(f"{function} takes a Model first, not {type(model).__name__}.")
     return model
-
-
-def _among(names: Names, allowed: Sequence[str], keyword: str) -> list[str]:
-    names = [names] if isinstance(names, str) else list(names)
-    if unknown := [name for name in names if name not in allowed]:
-        raise ArgumentError(f"{keyword} names {unknown}, but must choose from {list(allowed)}.")
-    return names
 
 
 def _first(fitted: Mapping[str, Array]) -> Point:
@@ -241,24 +185,12 @@ def _require_memory(graph: Graph, names: Sequence[str], shape: tuple[Any, int], 
     memory.require(size, what, way_out)
 
 
-def _seeded_rows(function: Callable[[Point, Rng], Any]) -> Callable[..., Any]:
-    """Run as Python with a seed for each row, so that it does not matter which worker gets it."""
-    spread = spread_rows(lambda row: function(row[0], np.random.default_rng(row[1])))
-    return lambda count, x, rng: spread(count, (x, rng.integers(2**63, size=(count, 2))))
-
-
-def _at_each_draw(
-    function: Callable[..., dict[str, Array]],
-    name: str,
-    shape: tuple[Any, int],
-    given: Mapping[str, Array],
-    settings: Settings,
-    random: bool = False,
-) -> dict[str, Array]:
-    """Return a function's values as (chain, draw, ...) arrays."""
-    args = (given, settings.rng("predict")) if random else (given,)
-    batch = _seeded_rows(function) if random else spread_rows(function)
+@contextlib.contextmanager
+def _session(settings: Settings) -> Iterator[None]:
     session = engine.Session(settings.compile, settings.threads, executor=settings.executor)
     with session, np.errstate(all="ignore"):
-        rows = engine.vmap(engine.Function(function, name, batch=batch), math.prod(shape))(*args)
-    return {key: x.reshape(*shape, *x.shape[1:]) for key, x in rows.items()}
+        yield
+
+
+def _by_chain(rows: Mapping[str, Array], shape: tuple[Any, int]) -> dict[str, Array]:
+    return {name: x.reshape(*shape, *x.shape[1:]) for name, x in rows.items()}

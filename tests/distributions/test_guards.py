@@ -95,12 +95,12 @@ def narrowed(density, start):
     return np.array(target.support.bounds)
 
 
-def test_named_variables_keep_their_order_and_declared_supports():
+def test_named_variables_keep_their_order_and_declared_supports_narrow_too():
     def log_prob(z, b, a):
         return -a - b - z @ z if a > 0.25 and b > 0.25 and np.all(z < 2) else -INF
 
     density = pk.Density(log_prob, {"z": pk.Real(2), "b": pk.Positive(), "a": pk.Real()})
-    expected = [[-INF, -INF, 0, 0.25], [2, 2, INF, INF]]
+    expected = [[-INF, -INF, 0.25, 0.25], [2, 2, INF, INF]]
     np.testing.assert_array_equal(narrowed(density, np.ones(4)), expected)
 
 

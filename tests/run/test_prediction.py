@@ -167,3 +167,35 @@ def test_factors_are_the_likelihood_if_nothing_is_observed(idata):
 def test_mistakes_are_refused(idata, call, message):
     with pytest.raises(pk.ProbkitError, match=message):
         call(idata)
+
+
+def two_faced(a):
+    """Differs when traced, but only at the last of the grid's draws."""
+    return np.where(a > 0.9, 0.0 if "Tracer" in repr(a.__class__) else 50.0, 0.0)
+
+
+@pytest.fixture
+def grid():
+    idata = pk.sample(pk.Model(a=pk.Uniform()), draws=200, chains=1, seed=1)
+    idata.posterior["a"].values[:] = np.linspace(0, 1, 200)
+    return idata
+
+
+@pytest.mark.parametrize("keep", ["y", "m"])
+def test_predictions_are_compared_with_python(grid, keep):
+    model = pk.Model(a=pk.Uniform(), m=two_faced, y=lambda m: pk.Normal(m, 1))
+    assert pk.predict(model, grid, keep=keep, seed=1).posterior_predictive[keep][0, -1] > 40
+    with pytest.raises(pk.ProbkitError, match="where Python gives"):
+        pk.predict(model, grid, keep=keep, compile=True)
+
+
+def test_log_likelihoods_are_compared_with_python(grid):
+    model = pk.Model(a=pk.Uniform(), m=two_faced, y=lambda m: pk.Normal(m, 1)).observe(y=50)
+    found = pk.log_likelihood(model, grid).log_likelihood["y"]
+    assert found[0, -1] == pytest.approx(stats.norm.logpdf(0))
+
+
+def test_huge_counts_from_a_vague_prior_stay_compiled():
+    model = pk.Model(a=pk.Normal(25, 3), y=lambda a: pk.Poisson(log_rate=a))
+    groups = pk.predict(model, seed=1, compile=True)
+    assert_mean(groups.prior_predictive["y"] / np.exp(groups.prior["a"]), 1)

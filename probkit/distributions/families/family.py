@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterable
 from functools import cache, partial
+from types import FunctionType
 from typing import Any, ClassVar
 
 import attrs
@@ -54,6 +55,11 @@ class Family(Distribution):
     _deferred: tuple[Requirement, ...] = attrs.field(init=False, default=())
 
     def __new__(cls, *args: Any, support: Support | None = None, **kwargs: Any) -> Any:
+        if len(args) > len(cls.__match_args__) and cls._alternatives:
+            keywords = " or ".join(f"{name}=" for name in cls._alternatives)
+            raise ArgumentTypeError(
+                f"Conventions for {cls.__name__} differ, so name its last parameter: {keywords}."
+            )
         if support is None:
             return object.__new__(cls)
         from probkit.distributions.families.narrowed import narrow  # which builds on families
@@ -115,6 +121,11 @@ class Family(Distribution):
 
     def sample(self, rng: Rng, size: Any = None) -> Array:
         """Return one exact draw, or with ``size`` an array of shape ``(*size, *self.shape)``."""
+        if not hasattr(rng, "standard_normal"):
+            raise ArgumentTypeError(
+                f"sample takes a generator first, not {rng!r}. Write "
+                "sample(np.random.default_rng(seed), size)."
+            )
         lengths = () if size is None else size if isinstance(size, tuple | list) else (size,)
         shape = (*(as_count(length, "size", least=0) for length in lengths), *self.shape)
         self._check()
@@ -155,6 +166,11 @@ class Family(Distribution):
                 continue
             if type(value) in (float, int, np.float64):
                 value = np.float64(value)
+            elif isinstance(value, str | Distribution | FunctionType):
+                raise ArgumentTypeError(
+                    f"{type(self).__name__}'s {name} must hold real numbers, not {value!r}. To "
+                    "depend on a variable m of a Model, write it as in y=lambda m: Normal(m, 1)."
+                )
             else:
                 value = as_floats(value, f"{type(self).__name__}'s {name}")
             core = value.shape[value.ndim - domain.rank :]

@@ -1,5 +1,7 @@
 """Taking data, as people hold it, into a model."""
 
+import itertools
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -110,3 +112,34 @@ def as_observation(value: Any, name: str) -> Array:
             "those rows out, or treat them as censored with a Factor."
         )
     return read_only(array)
+
+
+def _indexes(value: Any) -> Mapping[Any, Any]:
+    """Return the labels of a pandas object's rows, or along each dimension of an xarray one."""
+    if hasattr(value, "dims") and hasattr(value, "indexes"):
+        return dict(value.indexes)
+    return {None: value.index} if hasattr(getattr(value, "index", None), "equals") else {}
+
+
+def _shuffled(a: Any, b: Any) -> bool:
+    """Say whether two arrays have the same labels, or the same dimensions, in different orders."""
+    dims, others = (tuple(x.dims) if hasattr(x, "indexes") else () for x in (a, b))
+    first, second = _indexes(a), _indexes(b)
+    pairs = ((first[dim], second[dim]) for dim in first.keys() & second.keys())
+    return (dims != others and set(dims) == set(others)) or any(
+        len(i) == len(j) and not i.equals(j) and i.isin(j).all() and j.isin(i).all()
+        for i, j in pairs
+    )
+
+
+def check_alignment(values: Mapping[str, Any]) -> None:
+    """Refuse labelled data that pandas or xarray would pair otherwise than by position."""
+    labelled = [
+        name for name, value in values.items() if hasattr(value, "iloc") or hasattr(value, "isel")
+    ]
+    for a, b in itertools.combinations(labelled, 2):
+        if _shuffled(values[a], values[b]):
+            raise ArgumentError(
+                f"{a!r} and {b!r} have the same labels in different orders, but a model pairs "
+                f"data by position. Put them in one order, or pass {b}.values to ignore its labels."
+            )

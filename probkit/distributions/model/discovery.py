@@ -19,9 +19,34 @@ from probkit.distributions.model.factor import Factor
 from probkit.distributions.model.graph import Graph, Node
 from probkit.distributions.model.starts import DEFAULT, Region, region_for, whole_start
 from probkit.distributions.model.support import enclosing
+from probkit.distributions.scipy_stats.adapter import from_scipy
+from probkit.distributions.supports import Interval
 from probkit.engine import Array
 
 _ATTEMPTS = 12
+
+
+def as_definition(name: str, value: Any) -> Dependent | Distribution | Factor | None:
+    """Return what a keyword defines, or None if it is data."""
+    if isinstance(value, Distribution | Factor):
+        return value
+    if (distribution := from_scipy(value)) is not None:
+        return distribution
+    if isinstance(value, Support):
+        raise ArgumentTypeError(
+            f"{name!r} needs a prior, not just a support. For a flat one, write "
+            f"Flat(support={value!r})."
+        )
+    if isinstance(value, type):
+        raise ArgumentTypeError(f"{name!r} is the class {value.__name__}. Call it to make one.")
+    if callable(value):
+        return Dependent.of(value, name)
+    if as_numbers(value) is None:
+        raise ArgumentTypeError(
+            f"{name!r} must be a distribution, a function of other variables or numbers, not "
+            f"{value!r:.80}. For many variables, give array parameters or shape=."
+        )
+    return None
 
 
 def parents_of(
@@ -131,7 +156,12 @@ class _Walk:
                 f"{'Factor' if isinstance(result, Factor) else 'value'}, not a distribution."
             )
         elif isinstance(result, Factor):
-            self._nodes[name] = attrs.evolve(node, kind="factor", shape=result.log_value.shape)
+            self._nodes[name] = attrs.evolve(
+                node,
+                kind="factor",
+                shape=result.log_value.shape,
+                restricts=result.condition is not None,
+            )
         else:
             self._nodes[name] = self._derived(node, result)
 
@@ -163,8 +193,10 @@ class _Walk:
         has = frozenset(filter(distribution.provides, ("log_prob", "sample", "quantile")))
         if name in self._data:
             self.values[name] = self._data[name] = self._observation(node, distribution, support)
-            shape = self._data[name].shape
-            return attrs.evolve(node, kind="observed", shape=shape, capabilities=has)
+            shape, bounded = self._data[name].shape, isinstance(support, Interval)
+            return attrs.evolve(
+                node, kind="observed", shape=shape, restricts=bounded, capabilities=has
+            )
         outer, moving = enclosing(node, support, self.values)
         self.values[name] = self._example(name, distribution, support)
         return attrs.evolve(

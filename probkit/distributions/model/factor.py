@@ -7,21 +7,11 @@ import numpy as np
 
 from probkit.core.arguments import as_floats
 from probkit.core.errors import ArgumentTypeError
+from probkit.distributions.model.data import as_numbers
 from probkit.engine import Array
 
 
-def _as_log_value(value: Any) -> Array:
-    if callable(value):
-        raise ArgumentTypeError(
-            "Factor takes a value, not a function. Write name=lambda x: Factor(f(x))."
-        )
-    floats = as_floats(value, "A Factor's log_value")
-    if isinstance(value, bool) or getattr(value, "dtype", None) == np.bool_:
-        return np.where(value, 0.0, -np.inf)[()]
-    return floats
-
-
-@attrs.frozen(eq=False)
+@attrs.frozen(eq=False, init=False)
 class Factor:
     """Any term of a :class:`Model`'s log-density: a likelihood, a penalty or a constraint.
 
@@ -35,4 +25,16 @@ class Factor:
     (-inf, 0.0)
     """
 
-    log_value: Array = attrs.field(converter=_as_log_value)
+    log_value: Array
+    #: The booleans that it was given, if it is a condition.
+    condition: Array | None
+
+    def __init__(self, log_value: Any) -> None:
+        if callable(log_value):
+            raise ArgumentTypeError(
+                "Factor takes a value, not a function. Write name=lambda x: Factor(f(x))."
+            )
+        floats, numbers = as_floats(log_value, "A Factor's log_value"), as_numbers(log_value)
+        condition = numbers if numbers is not None and numbers.dtype == np.bool_ else None
+        value = floats if condition is None else np.where(condition, 0.0, -np.inf)[()]
+        self.__attrs_init__(value, condition)  # type: ignore[attr-defined]

@@ -38,6 +38,8 @@ class Node:
     support: Support | None = None
     #: Whether its distribution's own support changes with other latent variables.
     moving: bool = False
+    #: Whether it is a condition, or an observation between bounds, which may rule out points.
+    restricts: bool = False
     #: Which of ``log_prob``, ``sample`` and ``quantile`` its distribution has.
     capabilities: frozenset[str] = frozenset()
 
@@ -139,6 +141,10 @@ class Values:
                 self._results[pending.pop()] = node.evaluate(self.arguments(node))
         return self._results[name]
 
+    def evaluated(self, names: Iterable[str]) -> dict[str, Any]:
+        """Return the results of those of some nodes that have been needed so far."""
+        return {name: self._results[name] for name in names if name in self._results}
+
     def arguments(self, node: Node) -> dict[str, Any]:
         """Return the values of a node's parents, such that changing them harms no other node."""
         return {name: private(self[name]) for name in node.parents}
@@ -157,6 +163,13 @@ class Values:
         if self.graph.nodes[name].kind == "factor":
             return self.result(name).log_value
         return log_probs(self.distribution(name), self[name])
+
+    def allows(self, name: str) -> Array:
+        """Say whether a condition holds, or an observation lies within its bounds."""
+        if self.graph.nodes[name].kind == "factor":
+            condition = self.result(name).condition
+            return np.True_ if condition is None else np.all(condition)
+        return self.distribution(name).support.contains(self[name])
 
     def term(self, name: str) -> Array:
         """Return a node's term of the log-density; NaN if the point puts a parameter off range."""

@@ -2,47 +2,31 @@
 
 import copy
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import Any, Never
 
 import numpy as np
 
 from probkit import engine
 from probkit.core.distribution import Annotations, Distribution
-from probkit.core.errors import ArgumentError, ArgumentTypeError, ParameterError
+from probkit.core.errors import ArgumentError, ArgumentTypeError
 from probkit.core.support import Point, Support, check_names
 from probkit.distributions.dependencies import Dependent
-from probkit.distributions.model.data import as_data, as_numbers, as_observation, as_record
-from probkit.distributions.model.discovery import Survey, parents_of, survey
-from probkit.distributions.model.factor import Factor
-from probkit.distributions.model.graph import Graph, Values
+from probkit.distributions.model.data import (
+    as_data,
+    as_observation,
+    as_record,
+    check_alignment,
+)
+from probkit.distributions.model.discovery import Survey, as_definition, parents_of, survey
+from probkit.distributions.model.graph import Graph
 from probkit.distributions.model.labels import Labels
-from probkit.distributions.model.starts import DEFAULT, whole_start
-from probkit.distributions.model.support import joint_support, support_at
-from probkit.distributions.scipy_stats.adapter import from_scipy
+from probkit.distributions.model.recent import Recent
+from probkit.distributions.model.starts import draw_start
+from probkit.distributions.model.support import joint_support
 from probkit.engine import Array, Rng
 
-
-def _as_definition(name: str, value: Any) -> Dependent | Distribution | Factor | None:
-    """Return what a keyword defines, or None if it is data."""
-    if isinstance(value, Distribution | Factor):
-        return value
-    if (distribution := from_scipy(value)) is not None:
-        return distribution
-    if isinstance(value, Support):
-        raise ArgumentTypeError(
-            f"{name!r} needs a prior, not just a support. For a flat one, write "
-            f"Flat(support={value!r})."
-        )
-    if isinstance(value, type):
-        raise ArgumentTypeError(f"{name!r} is the class {value.__name__}. Call it to make one.")
-    if callable(value):
-        return Dependent.of(value, name)
-    if as_numbers(value) is None:
-        raise ArgumentTypeError(
-            f"{name!r} must be a distribution, a function of other variables or numbers, not "
-            f"{value!r:.80}. For many variables, give array parameters or shape=."
-        )
-    return None
+#: The types that a stored copy can stand in for, as an argument of later functions.
+_PLAIN = np.ndarray, np.float64, float
 
 
 def _shape(datum: Any) -> tuple[int, ...]:
@@ -72,12 +56,11 @@ class Model(Distribution):
     2.0
     """
 
-    __slots__ = ("_data", "_definitions", "_labels", "_outdated", "_pinned", "_prior_only", "_seen")
-
     def __init__(self, /, **nodes: Any) -> None:
         check_names(nodes)
-        found = {name: _as_definition(name, value) for name, value in nodes.items()}
+        found = {name: as_definition(name, value) for name, value in nodes.items()}
         self._definitions = {name: d for name, d in found.items() if d is not None}
+        check_alignment({name: nodes[name] for name, d in found.items() if d is None})
         self._data = {n: as_data(nodes[n], n) for n, d in found.items() if d is None}
         if not self._definitions:
             raise ArgumentError("A model needs a variable, as in Model(x=Normal(0, 1)).")
@@ -88,6 +71,8 @@ class Model(Distribution):
         self._seen: Survey | None = None
         #: Whether this copy belongs to one run, which keeps the shapes and bounds that it found.
         self._pinned = False
+        #: That run's derived values, where they are computed in Python.
+        self._recent: Recent | None = None
         self._prior_only = False
 
     def __repr__(self) -> str:
@@ -95,14 +80,20 @@ class Model(Distribution):
         prior = ".prior()" if self._prior_only else ""
         return f"Model({', '.join(self._definitions)}){given}{prior}"
 
-    def observe(self, /, **values: Any) -> "Model":
+    def observe(self, /, *unnamed: Never, **values: Any) -> "Model":
         """Return this model with observations of some variables, and the data that it takes.
 
         Arrays, lists and pandas columns are copied; integers stay integers, to index with. Many
         observations of a variable with fewer dimensions are independent. A new value replaces an
         earlier one.
         """
+        if unnamed:
+            raise ArgumentTypeError(
+                "observe takes data by name, as in observe(y=y), or from a dict or a table as in "
+                'observe(**table[["x", "y"]]).'
+            )
         self._check_known(values, "observe")
+        check_alignment(values)
         data = {
             name: (as_observation if name in self._definitions else as_data)(value, name)
             for name, value in values.items()
@@ -167,12 +158,18 @@ class Model(Distribution):
 
     def log_prob(self, x: Point) -> Array:
         """Return the log of the prior times the likelihood."""
-        return self._at(x).log_density(self.terms)
+        point = self._point(x)
+        values = self.graph.at(point)
+        total = values.log_density(self.terms)
+        if self._recent is not None and not engine.tracing() and total > -np.inf:
+            found = values.evaluated(self._recorded()).items()
+            self._recent.keep(point, {n: v for n, v in found if type(v) in _PLAIN})
+        return total
 
     def log_likelihood(self, x: Point) -> Array:
         """Return the sum of the observed variables' log-densities and of the factors."""
         names = () if self._prior_only else self.graph.names("observed", "factor")
-        return self._at(x).log_density(names)
+        return self.graph.at(self._point(x)).log_density(names)
 
     def sample(self, rng: Rng, size: Any = None) -> Point:
         """Return exact draws of a model without observations or factors, parents first."""
@@ -196,13 +193,15 @@ class Model(Distribution):
         """Return a variable's distribution given all others, if a rule of conjugacy gives it."""
         from probkit.distributions.conjugacy.derive import conditional  # which reads graphs
 
-        values = self._at(x)
-        point = {name: values[name] for name in self.graph.names("latent")}
-        return conditional(self.graph, self.terms, block, point)
+        return conditional(self.graph, self.terms, block, self._point(x))
 
     def derived(self, x: Point) -> dict[str, Array]:
-        values = self._at(x)
-        return {name: as_record(values[name]) for name in self._recorded()}
+        point, recent = self._point(x), None if engine.tracing() else self._recent
+        values = self.graph.at({**point, **recent.recall(point)} if recent else point)
+        found = {name: as_record(values[name]) for name in self._recorded()}
+        if recent:
+            recent.keep(point, found)
+        return found
 
     def with_start(self, x: Any) -> "Model":
         if self._pinned:
@@ -210,6 +209,10 @@ class Model(Distribution):
         start = {name: x[name] for name in x.keys()} if hasattr(x, "keys") else {}  # noqa: SIM118
         model = self._changed(_seen=survey(self._definitions, self._data, start), _pinned=True)
         model._check_labels()
+        # A derived value may be random. Keeping it is sound only if no point is reached twice.
+        nodes = model.graph.nodes.values()
+        if model._recorded() and any(n.support and not n.support.discrete for n in nodes):
+            model._recent = Recent()
         return model
 
     def for_prediction(self, x: Point) -> "Model":
@@ -219,20 +222,7 @@ class Model(Distribution):
 
     def start(self, rng: Rng) -> Point | None:
         seen = self._survey()
-        latent = seen.graph.names("latent")
-        if all(seen.regions.get(name) is DEFAULT for name in latent):
-            return None
-        values = seen.graph.at({})
-        try:
-            for name in latent:
-                support = support_at(values, name)
-                if support.discrete:
-                    values[name] = whole_start(values.distribution(name), support, rng)
-                else:
-                    values[name] = seen.regions[name].draw(support, rng)
-        except ParameterError:
-            return None
-        return {name: values[name] for name in latent}
+        return draw_start(seen.graph, seen.regions, self.terms, rng)
 
     def annotations(self) -> Annotations:
         seen = self._survey()
@@ -249,7 +239,7 @@ class Model(Distribution):
 
     def _changed(self, **changes: Any) -> "Model":
         model = copy.copy(self)
-        for name, value in {"_seen": None, "_pinned": False, **changes}.items():
+        for name, value in {"_seen": None, "_pinned": False, "_recent": None, **changes}.items():
             setattr(model, name, value)
         return model
 
@@ -265,7 +255,7 @@ class Model(Distribution):
         nodes = (self.graph.nodes[name] for name in self.graph.names("derived"))
         return [n.name for n in nodes if n.reads and n.recorded]
 
-    def _at(self, x: Point) -> Values:
+    def _point(self, x: Point) -> Point:
         graph = self.graph
         latent = graph.names("latent")
         if not hasattr(x, "keys") or any(name not in x for name in latent):
@@ -278,7 +268,7 @@ class Model(Distribution):
                 whole = discrete and np.all(value == np.floor(value))
                 value = (value.astype(np.int64) if whole else value)[()]
             point[name] = value
-        return graph.at(point)
+        return point
 
     def _forward(self, draw: Callable[[str, Distribution], Array]) -> Point:
         values, latent = self.graph.at({}), self.graph.names("latent")

@@ -1,12 +1,16 @@
 """Plausible values of a model's variables, to try its functions on and to start chains from."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import attrs
 import numpy as np
 
 from probkit.core.distribution import Distribution
-from probkit.core.support import Support
+from probkit.core.errors import ParameterError
+from probkit.core.support import Point, Support
+from probkit.distributions.model.graph import Graph
+from probkit.distributions.model.support import support_at
 from probkit.engine import Array, Rng
 
 #: The default region's half-width in unconstrained units, as in Stan.
@@ -64,3 +68,24 @@ def whole_start(prior: Distribution, support: Support, rng: Rng) -> Array:
         return np.asarray(prior.sample(rng)).astype(np.int64)[()]
     low, high = support.bounds
     return np.clip(np.zeros(support.shape), np.ceil(low), np.floor(high)).astype(np.int64)[()]
+
+
+def draw_start(
+    graph: Graph, regions: Mapping[str, Region], terms: Sequence[str], rng: Rng
+) -> Point | None:
+    """Return a point from the variables' regions, or None if any other is as likely to do."""
+    latent = graph.names("latent")
+    if all(regions.get(name) is DEFAULT for name in latent):
+        return None
+    values = graph.at({})
+    try:
+        for name in latent:
+            support = support_at(values, name)
+            if support.discrete:
+                values[name] = whole_start(values.distribution(name), support, rng)
+            else:
+                values[name] = regions[name].draw(support, rng)
+        allowed = all(values.allows(n) for n in terms if graph.nodes[n].restricts)
+    except ParameterError:
+        return None
+    return {name: values[name] for name in latent} if allowed else None

@@ -38,6 +38,9 @@ class DependentVariables(Variables):
 
     graph: Graph
 
+    def _part(self, values: Values, name: str) -> Support:
+        return support_at(values, name) if self.graph.nodes[name].moving else self.parts[name]
+
     def contains(self, x: Point) -> Array:
         values, inside = self.graph.at(x), Variables.contains(self, x)
         for name in (name for name in self.parts if self.graph.nodes[name].moving):
@@ -48,7 +51,7 @@ class DependentVariables(Variables):
     def constrain(self, u: Array) -> tuple[Point, Array]:
         values, x, log_jacobian, start = self.graph.at({}), {}, 0.0, 0
         for name, part in self.parts.items():
-            support = part if part.discrete else support_at(values, name)
+            support = part if part.discrete else self._part(values, name)
             x[name], term = support.constrain(u[start : start + part.free_size])
             values[name] = x[name].astype(np.int64) if part.discrete else x[name]
             log_jacobian, start = log_jacobian + term, start + part.free_size
@@ -56,7 +59,7 @@ class DependentVariables(Variables):
 
     def unconstrain(self, x: Point) -> Array:
         values = self.graph.at(x)
-        return np.concatenate([support_at(values, n).unconstrain(x[n]) for n in self.parts])
+        return np.concatenate([self._part(values, n).unconstrain(x[n]) for n in self.parts])
 
 
 def joint_support(graph: Graph) -> Variables:

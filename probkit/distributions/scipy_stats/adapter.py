@@ -41,6 +41,7 @@ from probkit.distributions.families.truncated import Truncated
 from probkit.distributions.maths.arrays import always, as_values
 from probkit.distributions.maths.linear_algebra import is_covariance
 from probkit.distributions.scipy_stats.foreign import ScipyMultivariate, ScipyUnivariate
+from probkit.distributions.scipy_stats.kde import KernelDensity
 
 
 def _student_t(df: Any, loc: Any = 0, scale: Any = 1) -> Family:
@@ -121,8 +122,8 @@ _NEW_STYLE: Mapping[str, Callable[[Any], Family]] = {
 def from_scipy(obj: Any) -> Distribution | None:
     """Return the distribution that a SciPy object describes, or ``None`` if it describes none.
 
-    One that probkit has a family for becomes that family. Any other is wrapped, and called as
-    Python on whole batches of points.
+    One that probkit has a family for becomes that family. Any other is wrapped: its density
+    compiles if SciPy writes it in plain NumPy, and else is called on whole batches of points.
 
     >>> from scipy import stats
     >>> from_scipy(stats.weibull_min(5, scale=0.5))
@@ -146,6 +147,8 @@ def from_scipy(obj: Any) -> Distribution | None:
         if own_name in _NEW_STYLE:
             return _NEW_STYLE[own_name](obj)
         return ScipyUnivariate(obj, "DiscreteDistribution" in lineage)
+    if obj is not cls and "gaussian_kde" in lineage:
+        return KernelDensity(obj)
     if obj is not cls and "rv_frozen" in lineage:
         return _from_frozen(obj, stats)
     if obj is not cls and "multi_rv_frozen" in lineage:

@@ -1,19 +1,21 @@
 """Distributions that are computed elsewhere, behind the interface of a family."""
 
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import Any
 
 import attrs
 import numpy as np
 
+from probkit import engine
 from probkit.core.distribution import Distribution
-from probkit.core.errors import ArgumentTypeError, ParameterError
+from probkit.core.errors import ArgumentTypeError, CompileError, ParameterError
 from probkit.core.support import Real, Support
 from probkit.distributions.families.family import Shape
 from probkit.distributions.families.univariate import Univariate
-from probkit.distributions.maths.arrays import as_values
+from probkit.distributions.maths.arrays import as_values, spread
 from probkit.distributions.supports import Integer
-from probkit.engine import Array, Rng
+from probkit.engine import Array, Rng, is_traced
 
 # SciPy's newer distribution objects have other names for these methods.
 _RENAMED: Mapping[str, str] = {
@@ -25,9 +27,24 @@ _RENAMED: Mapping[str, str] = {
 }
 
 
+def _from_traced(
+    name: str, method: Callable[..., Array], x: Array, shape: Shape, formula: Any = None
+) -> Array:
+    """Trace ``formula`` at ``x``. Failing that, call ``method`` once for all the lanes."""
+
+    def batch(count: int, xs: Array) -> Array:
+        with np.errstate(all="ignore"):
+            return method(xs)
+
+    function = engine.Function(formula or method, f"SciPy's {name}", np.zeros(shape), batch)
+    if formula is None:
+        function.reject(CompileError("probkit has no formula for it"))
+    return function(x)
+
+
 @attrs.frozen(eq=False, repr=False)
 class ScipyUnivariate(Univariate):
-    """A frozen or new-style SciPy distribution that has no family. It is called as Python."""
+    """A frozen or new-style SciPy distribution that has no family."""
 
     source: Any
     discrete: bool
@@ -56,22 +73,40 @@ class ScipyUnivariate(Univariate):
     def __repr__(self) -> str:
         return f"ScipyUnivariate({self._name()})"
 
-    def _method(self, name: str) -> Callable[..., Array]:
-        method: Callable[..., Array] = getattr(
-            self.source, name if hasattr(self.source, name) else _RENAMED[name]
-        )
-        return method
+    def _method(self, name: str) -> Any:
+        return getattr(self.source, name if hasattr(self.source, name) else _RENAMED[name])
+
+    def _call(self, name: str, x: Array, formula: Any = None) -> Array:
+        if not is_traced(x):
+            return self._method(name)(x)
+        x = spread(x, self.shape)
+        return _from_traced(f"{self._name()}.{name}", self._method(name), x, x.shape, formula)
 
     @property
     def _discrete(self) -> bool:
         return self.discrete
 
-    def _bounds(self) -> tuple[Array, Array]:
+    @cached_property
+    def _ends(self) -> tuple[Array, Array]:
         low, high = self.source.support()
         return as_values(low, "low"), as_values(high, "high")
 
+    def _bounds(self) -> tuple[Array, Array]:
+        return self._ends
+
     def _log_prob(self, x: Array) -> Array:
-        return self._method("logpmf" if self.discrete else "logpdf")(x)
+        formula = self._formula if hasattr(self.source, "dist") else None
+        return self._call("logpmf" if self.discrete else "logpdf", x, formula)
+
+    def _formula(self, x: Array) -> Array:
+        """Return the log-density from the standardised one that SciPy's subclasses define."""
+        generic = self.source.dist
+        shapes, loc, scale = generic._parse_args(*self.source.args, **self.source.kwds)
+        loc, scale, *shapes = (as_values(v, "A parameter") for v in (loc, scale, *shapes))
+        standard = generic._logpmf if self.discrete else generic._logpdf
+        z = (x - loc) / scale
+        inside = np.True_ if self.discrete else generic._support_mask(z, *shapes)
+        return np.where(inside | np.isnan(z), standard(z, *shapes) - np.log(scale), -np.inf)
 
     def _sample(self, rng: Rng, shape: Shape) -> Array:
         if hasattr(self.source, "rvs"):
@@ -82,14 +117,14 @@ class ScipyUnivariate(Univariate):
         return np.asarray(self.source.sample(shape[: len(shape) - len(own)], rng=rng))
 
     def _tail(self, x: Array, upper: bool) -> Array:
-        return self._method("sf" if upper else "cdf")(x)
+        return self._call("sf" if upper else "cdf", x)
 
     def _log_tail(self, x: Array, upper: bool) -> Array:
-        return self._method("logsf" if upper else "logcdf")(x)
+        return self._call("logsf" if upper else "logcdf", x)
 
     def _inverse(self, p: Array, upper: bool) -> Array:
         # At probability 0, SciPy's discrete quantile is one below the support.
-        return np.maximum(self._method("isf" if upper else "ppf")(p), self._bounds()[0])
+        return np.maximum(self._call("isf" if upper else "ppf", p), self._bounds()[0])
 
     def _moments(self) -> tuple[Array, Array]:
         return self._method("mean")(), self._method("var")()
@@ -130,6 +165,9 @@ class ScipyMultivariate(Distribution):
     def log_prob(self, x: Any) -> Array:
         if not self.provides("log_prob"):
             raise self._lacks("log_prob")
+        if is_traced(x):
+            batch = x.shape[: x.ndim - len(self.shape)]
+            return _from_traced(type(self.source).__name__, self.log_prob, x, batch)
         x = np.asarray(as_values(x, "x"))
         method = self.source.logpmf if self.support.discrete else self.source.logpdf
         points = x.reshape(-1, *self.shape)  # SciPy's classes disagree on where a batch goes
