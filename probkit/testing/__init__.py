@@ -16,7 +16,6 @@ from probkit import (
     ArgumentTypeError,
     Distribution,
     MetropolisHastings,
-    ProbkitError,
     Proposal,
     Sampler,
 )
@@ -53,8 +52,10 @@ class Case:
         try:
             with np.errstate(all="ignore"):
                 self._check(np.random.default_rng(self._seed))
-        except ProbkitError as error:
-            raise AssertionError(f"{self.name} met an error: {error}") from error
+        except AssertionError:
+            raise
+        except Exception as error:
+            raise AssertionError(f"{self.name} met {type(error).__name__}: {error}") from error
 
     def __repr__(self) -> str:
         return self.name
@@ -79,7 +80,10 @@ def cases(*subjects: Any, target: Any = None, seed: int | None = 0) -> list[Case
         args: tuple[Any, ...]
         if isinstance(subject, Sampler | Proposal):
             sampler = MetropolisHastings(subject) if isinstance(subject, Proposal) else subject
-            checks, args = _SAMPLER_CHECKS, (sampler, Suite(sampler, target))
+            checks, args = (
+                _SAMPLER_CHECKS,
+                (sampler, Suite(sampler, type(subject).__name__, target)),
+            )
         else:
             checked = as_distribution(subject, "What is checked, if no sampler or proposal,")
             checks, args = _DISTRIBUTION_CHECKS, (checked.with_start(None),)
@@ -92,6 +96,7 @@ def cases(*subjects: Any, target: Any = None, seed: int | None = 0) -> list[Case
 def _run(subject: Any, base: type, **options: Any) -> None:
     if not isinstance(subject, base):
         hint = " Call the class to make one." if isinstance(subject, type) else ""
+        hint += " Use check_proposal." if isinstance(subject, Proposal) else ""
         raise ArgumentTypeError(f"This check takes a {base.__name__}, not {subject!r}.{hint}")
     for case in cases(subject, **options):
         case()

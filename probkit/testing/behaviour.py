@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from probkit import Kernel, Sampler
+from probkit import Kernel, Population, Sampler
 from probkit.engine import Array
 from probkit.testing.effort import BUDGET, finish, refine
 from probkit.testing.estimates import Estimate, columns, estimate
@@ -75,13 +75,13 @@ def check_invariance(sampler: Sampler, suite: Suite, rng: np.random.Generator) -
                 "a Hastings term that is missing, swapped or not summed over all elements (it is "
                 "log q(x | y) - log q(y | x)); a variance used as a standard deviation; a step "
                 "size that depends on the position; or a move that is not reversible"
-                if isinstance(sampler, Kernel)
+                if isinstance(sampler, Kernel | Population)
                 else "a variance used as a standard deviation; weights that are not log p - log q; "
                 "or elements that share their random numbers"
             )
             raise AssertionError(
-                f"{type(sampler).__name__} does not leave {problem} invariant: {bias}. Likely "
-                f"causes: {causes}."
+                f"{suite.name} does not leave {problem} invariant: {bias}. Likely "
+                f"causes: {causes}.{suite.hint}"
             )
 
 
@@ -98,11 +98,10 @@ def check_convergence(sampler: Sampler, suite: Suite, rng: np.random.Generator) 
             break
         first_failure = first_failure or failure
     if first_failure:
-        raise AssertionError(first_failure)
+        raise AssertionError(f"{suite.name} {first_failure}")
 
 
 def _fails_to_converge(sampler: Sampler, problem: Problem, rng: np.random.Generator) -> str | None:
-    name = type(sampler).__name__
     run = problem.run(sampler, rng, init=problem.poor_start)
     for draws in (300, 900, 3600, 15_000, 60_000):
         result = finish(run, draws)
@@ -111,7 +110,7 @@ def _fails_to_converge(sampler: Sampler, problem: Problem, rng: np.random.Genera
         for label, x in columns(late, problem.names).items():
             if draws > 300 and np.all(x == x[:, :1]):
                 return (
-                    f"{name} never moves {label} on {problem}. Likely cause: a step that returns "
+                    f"never moves {label} on {problem}. Likely cause: a step that returns "
                     "its old state, an acceptance ratio that is NaN, or steps far too long."
                 )
         found = problem.estimate(late)
@@ -120,11 +119,16 @@ def _fails_to_converge(sampler: Sampler, problem: Problem, rng: np.random.Genera
             return None
         if 4 * problem.work(result) > BUDGET and draws > 300:
             break
+    if found.effective_size < 2 * len(found.groups):  # each chain is worth about one draw
+        return (
+            f"does not converge on {problem}: after {run.draws} draws, its chains are still apart. "
+            "Likely cause: steps far too short or long, as from tuning that goes the wrong way."
+        )
     excess = miss - _NEAR - 5 * found.error
     if excess.max() < 0:
         return None
     return (
-        f"{name} does not converge on {problem} from a poor start: after {run.draws} draws, "
+        f"does not converge on {problem} from a poor start: after {run.draws} draws, "
         f"{found.describe(int(np.argmax(excess)), problem.exact)}. Likely cause: moves that cannot "
         "reach every point, such as one random number for all elements, or steps far too short."
     )
@@ -144,7 +148,7 @@ def check_engines(sampler: Sampler, suite: Suite, rng: np.random.Generator) -> N
         return
     draws = min(int(16 * BUDGET / 5 / problem.work(trial, "python")), 16)
     if draws < 2:
-        logger.info("%s is too slow as Python to compare its engines.", type(sampler).__name__)
+        logger.info("%s is too slow as Python to compare its engines.", suite.name)
         return
     plain, compiled = sample(_GROUPS, draws, compile=False), sample(512 if markov else 128, draws)
     ours, theirs = (estimate(_traits(problem, result)) for result in (plain, compiled))
@@ -153,7 +157,7 @@ def check_engines(sampler: Sampler, suite: Suite, rng: np.random.Generator) -> N
     scores = abs(ours.mean - theirs.mean) / error
     if scores.max() > 6:
         raise AssertionError(
-            f"{type(sampler).__name__} behaves differently when compiled: as plain Python on "
+            f"{suite.name} behaves differently when compiled: as plain Python on "
             f"{problem}, {ours.describe(int(np.argmax(scores)), theirs)} by the compiled code. "
             "Likely cause: code that tests the type of its arguments, changes them in place, or "
             "has an effect that tracing performs only once."

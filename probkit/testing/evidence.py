@@ -24,7 +24,7 @@ def check_evidence(sampler: pk.Sampler, suite: Suite, rng: np.random.Generator) 
     for problem in suite.with_evidence():
         values, errors = _reports(sampler, problem, rng)
         if len(values) > 1 and (fault := _fault(values, errors, problem)):
-            raise AssertionError(f"On {problem}, {type(sampler).__name__}'s {fault}")
+            raise AssertionError(f"On {problem}, {suite.name}'s {fault}")
 
 
 def _summarizes(sampler: pk.Sampler) -> bool:

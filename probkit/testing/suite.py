@@ -71,14 +71,19 @@ def _refusal(sampler: pk.Sampler, problem: Problem) -> str | None:
 class Suite:
     """The problems that one sampler takes, in groups. They are found when they are first needed."""
 
-    def __init__(self, sampler: pk.Sampler, target: Any) -> None:
-        self._sampler, self._name, self._target = sampler, type(sampler).__name__, target
+    def __init__(self, sampler: pk.Sampler, name: str, target: Any) -> None:
+        self._sampler = sampler
+        #: What messages call the subject of the checks.
+        self.name = name
+        self._given = None if target is None else Problem(as_distribution(target, "The target"))
+        #: What ends a message whose cause may be that a default target does not suit.
+        self.hint = "" if self._given else " If it is meant for special targets, pass one."
         self._refusals: dict[Problem, str | None] = {}
 
     @functools.cached_property
     def _candidates(self) -> list[list[Problem]]:
-        if self._target is not None:
-            return [[Problem(as_distribution(self._target, "The target"))]]
+        if self._given:
+            return [[self._given]]
         own = getattr(self._sampler, "proposal", None)
         return _standard() + ([[Problem(own)]] if isinstance(own, pk.Distribution) else [])
 
@@ -90,12 +95,12 @@ class Suite:
                 raise
             except Exception as error:
                 raise AssertionError(
-                    f"{self._name} fails on {problem} with {type(error).__name__}: {error}\nIf it "
+                    f"{self.name} fails on {problem} with {type(error).__name__}: {error}\nIf it "
                     "is not meant for such a target, raise ArgumentError in prepare(), or check it "
                     "on one that it is meant for."
                 ) from error
             if refusal:
-                logger.info("Not checking %s on %s: %s", self._name, problem, refusal)
+                logger.info("Not checking %s on %s: %s", self.name, problem, refusal)
         return self._refusals[problem] is None
 
     def _taken(self, groups: Iterable[Iterable[Problem]]) -> list[Problem]:
@@ -106,9 +111,8 @@ class Suite:
         yield from filter(None, (self._taken([group]) for group in self._candidates))
         if all(self._refusals.values()):
             problem, refusal = next(iter(self._refusals.items()))
-            hint = " If it is meant for special targets, pass one." * (self._target is None)
             raise AssertionError(
-                f"{self._name} runs on none of the targets.{hint} It refuses {problem}: {refusal}"
+                f"{self.name} runs on none of the targets. It refuses {problem}: {refusal}{self.hint}"
             )
 
     def problems(self) -> list[Problem]:
@@ -117,5 +121,5 @@ class Suite:
 
     def with_evidence(self) -> list[Problem]:
         """Return suitable problems whose evidence is known: unnormalised ones, if there are any."""
-        unnormalised = self._taken([_unnormalised()]) if self._target is None else []
+        unnormalised = [] if self._given else self._taken([_unnormalised()])
         return unnormalised or [p for p in self.problems() if p.log_evidence is not None]

@@ -47,6 +47,11 @@ class Walk(pk.Kernel):
         return pk.metropolis_accept(state, new, np.where(np.isfinite(excess), excess, 0), rng)
 
 
+class TunesTheWrongWay(Walk):
+    def adapt(self, target, window):
+        return attrs.evolve(self, scale=self.scale * np.exp(-window.stats["accepted"].mean()))
+
+
 class Stale(Walk):
     def step(self, target, state, rng):
         new, stats = super().step(target, state, rng)

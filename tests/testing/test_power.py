@@ -16,7 +16,7 @@ from tests.testing import broken
 
 WIDE = 2 * np.sqrt(1.02)
 FAULTS = {
-    "missing Hastings term": (check_proposal, broken.Multiplicative(0.0), "Hastings"),
+    "missing Hastings term": (check_proposal, broken.Multiplicative(0.0), "^Multipl.*Hastings"),
     "swapped Hastings term": (check_proposal, broken.Multiplicative(-1.0), "Hastings"),
     "reducible": (check_proposal, broken.OnALine(), "does not converge"),
     "kernel without the term": (check_sampler, broken.Langevin(sign=0.0), "Hastings"),
@@ -28,6 +28,7 @@ FAULTS = {
     "stale gradient": (check_sampler, broken.StaleGradient(), "stale gradient"),
     "never moves": (check_sampler, broken.Still(), "never moves"),
     "never accepts": (check_sampler, broken.Walk(1e30), "never moves"),
+    "tunes the wrong way": (check_sampler, broken.TunesTheWrongWay(), "does not converge"),
     "tunes itself": (check_sampler, broken.TunesItself(), "adaptation that never stops"),
     "tunes its state": (check_sampler, broken.TunesItsState(), "adaptation that never stops"),
     "own generator": (check_sampler, broken.IgnoresItsGenerator(), "one seed"),
@@ -42,7 +43,14 @@ FAULTS = {
     "outside": (check_distribution, broken.OutsideItsSupport(), "outside"),
     "batch": (check_distribution, broken.MixesUpABatch(), "for a batch"),
 }
-SLOW = ["reducible", "kernel with it swapped", "2% too narrow", "never accepts", "wrong weights"]
+SLOW = [
+    "reducible",
+    "kernel with it swapped",
+    "2% too narrow",
+    "never accepts",
+    "tunes the wrong way",
+    "wrong weights",
+]
 
 
 @pytest.mark.parametrize(
