@@ -6,8 +6,8 @@ Recording
     A ``tracer`` stands for an array, and ``dispatch`` sends NumPy's calls on it to ``numpy_api``.
     That writes them as ``primitives``, which the active ``trace`` interns as a ``graph``'s nodes.
 Control flow
-    ``control`` has the loops that compile. Python's own ``if``, indices and errors are handled by
-    ``branching``, ``integers`` and ``faults``. ``generator`` and ``variates`` draw random numbers.
+    ``loops`` and ``control`` have the forms that compile. Python's own ``if``, indices and errors
+    go to ``branching``, ``integers`` and ``faults``. ``generator`` and ``variates`` draw at random.
 Whole functions
     ``traced`` records one, seen through ``twins`` of what it calls and watched by ``purity``.
 Transforming
@@ -21,19 +21,10 @@ Running
 from typing import Any, TypeAlias
 
 from probkit.engine import tree
-from probkit.engine.control import (
-    check,
-    for_loop,
-    only_if,
-    scan,
-    select,
-    tally,
-    when,
-    while_loop,
-    with_partials,
-)
+from probkit.engine.control import check, only_if, select, tally, with_partials
 from probkit.engine.differentiate import grad, missing_gradient, value_and_grad
 from probkit.engine.function import Function, agree
+from probkit.engine.loops import for_loop, scan, when, while_loop
 from probkit.engine.numpy_api.indexing import take
 from probkit.engine.numpy_api.linalg import solve_lower
 from probkit.engine.numpy_api.special import logsumexp

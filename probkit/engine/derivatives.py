@@ -20,6 +20,11 @@ Rule = Callable[..., Any]
 _ROOT_PI, _ROOT_TAU = math.sqrt(math.pi), math.sqrt(math.tau)
 
 
+def _over(x: Any, root: Any) -> Any:
+    """Divide by a root, but give its cusp a slope of 0, as a point's distance from itself needs."""
+    return np.where(root == 0, 0.0, x / root)
+
+
 def _trigamma(x: Any) -> Any:
     """Shift up by the recurrence, then sum the asymptotic series (DLMF 5.15.5, 5.15.6, 5.15.8)."""
     z = np.where(x < 0, 1 - x, x)
@@ -78,7 +83,7 @@ _CORE: dict[Primitive, Sequence[Rule | None]] = {
         lambda g, y, c, a, b: np.where(c, g, 0),
         lambda g, y, c, a, b: np.where(c, 0, g),
     ],
-    fns.SQRT: [lambda g, y, x: 0.5 * g / y],
+    fns.SQRT: [lambda g, y, x: _over(0.5 * g, y)],
     fns.COPYSIGN: [lambda g, y, a, b: np.where(y == a, g, -g), None],
     fns.EXP: [lambda g, y, x: g * y],
     fns.EXPM1: [lambda g, y, x: g * np.exp(x)],
@@ -88,7 +93,7 @@ _CORE: dict[Primitive, Sequence[Rule | None]] = {
     fns.COS: [lambda g, y, x: -g * np.sin(x)],
     fns.TANH: [lambda g, y, x: g * (1 - y * y)],
     fns.POWER: [
-        lambda g, y, a, b: g * np.where(b == 0, 0, b * a ** (b - 1)),
+        lambda g, y, a, b: g * np.where((b == 0) | ((a == 0) & (b < 1)), 0, b * a ** (b - 1)),
         lambda g, y, a, b: g * np.where(y == 0, 0, y * np.log(a)),
     ],
     **{op: [None] for op in (fns.FLOOR, fns.CEIL, fns.TRUNC, fns.RINT)},
@@ -108,7 +113,7 @@ _LIBM: dict[str, Sequence[Rule | None]] = {
     "acosh": [lambda g, y, x: g / np.sqrt(x * x - 1)],
     "atanh": [lambda g, y, x: g / (1 - x * x)],
     "cbrt": [lambda g, y, x: g / (3 * y * y)],
-    "hypot": [lambda g, y, a, b: g * a / y, lambda g, y, a, b: g * b / y],
+    "hypot": [lambda g, y, a, b: _over(g * a, y), lambda g, y, a, b: _over(g * b, y)],
     "fmod": [lambda g, y, a, b: g, lambda g, y, a, b: -g * np.trunc(a / b)],
     "nextafter": [lambda g, y, a, b: g, None],
 }

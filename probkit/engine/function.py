@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -98,16 +98,20 @@ class Function:
             refuse(f"{self.name} runs as Python ({self.refusal})")
         nodes = nodes_of(args)
         template = tree.rebuild(args, [blank(node.type) for node in nodes])
+        bare = all(isinstance(arg, np.ndarray) for arg in template)
 
-        def answer(*leaves: Any) -> list[Any]:
-            return tree.leaves(self._python_rows(len(leaves[0]), tree.rebuild(template, leaves)))
+        def answer(leaves: list[Any]) -> list[Any]:
+            rows = self._python_rows(
+                len(leaves[0]), leaves if bare else tree.rebuild(template, leaves)
+            )
+            return [rows] if type(rows) is np.ndarray else tree.leaves(rows)
 
         trace, types = current(), tuple(map(type_of, tree.leaves(self.result)))
         trace.calls_python = True
         results = bind_many(CALLBACK, [guard(), trace.handle(answer), *nodes], types, types)
         return with_nodes(self.result, results)
 
-    def _python_rows(self, count: int, args: tuple[Any, ...]) -> Any:
+    def _python_rows(self, count: int, args: Sequence[Any]) -> Any:
         if self.batch is not None:
             return self.batch(count, *args)
         session, results = current_session(), []
@@ -126,7 +130,9 @@ class Function:
         if any(np.shape(leaf)[:1] != (count,) for leaf in leaves):
             shapes = [np.shape(leaf) for leaf in leaves]
             raise ArgumentError(f"vmap needs arrays of one length, not of the shapes {shapes}.")
-        one = tree.rebuild(mapped, [np.broadcast_to(x.dtype.type(0), x.shape[1:]) for x in leaves])
+        one = tree.rebuild(
+            mapped, [x[0] if count else np.zeros(x.shape[1:], x.dtype) for x in leaves]
+        )
         traced = self.traced(*one, *fixed)
         if traced is not None and not (traced.calls_python and self.batch):
             rng = next(filter(is_generator, args), None)

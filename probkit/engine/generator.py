@@ -10,7 +10,8 @@ from typing import Any, NoReturn
 import numpy as np
 
 from probkit.engine import variates
-from probkit.engine.control import check, scan
+from probkit.engine.control import check
+from probkit.engine.loops import scan
 from probkit.engine.numpy_api.shapes import arange, as_shape, broadcast_to
 from probkit.engine.primitives.effects import RANDOM
 from probkit.engine.rows import take_rows

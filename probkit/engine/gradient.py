@@ -13,7 +13,7 @@ from probkit.engine.primitives import arithmetic as ops
 from probkit.engine.primitives.arithmetic import apply, cast, where
 from probkit.engine.primitives.effects import TALLY
 from probkit.engine.primitives.functions import PARTIALS
-from probkit.engine.primitives.indexing import Part, scatter_add
+from probkit.engine.primitives.indexing import UPDATE, Part, scatter_add
 from probkit.engine.primitives.loops import SCAN, scan_nodes, scan_types
 from probkit.engine.primitives.reduction import REDUCE, reduce
 from probkit.engine.primitives.results import ITEM, bind_many, items, replay
@@ -21,7 +21,7 @@ from probkit.engine.primitives.views import VIEW, broadcast, transpose
 from probkit.engine.trace import Trace, literal
 from probkit.engine.tracer import Tracer
 
-_SELECTING = (ops.WHERE, ops.MAXIMUM, ops.MINIMUM)
+_SELECTING = (ops.WHERE, ops.MAXIMUM, ops.MINIMUM, UPDATE)
 
 
 def _zeros(node: Node) -> Node:

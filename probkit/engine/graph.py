@@ -68,8 +68,11 @@ class Primitive:
         return self.name
 
     def pinned(self, params: Any) -> bool:
-        """Say whether each application counts, so that none is merged or moved out of a loop."""
-        return self.guarded(params)
+        """Say whether each application counts, so that none is merged or moved out of a loop.
+
+        Whatever has an effect is guarded, and whatever is guarded is pinned.
+        """
+        return False
 
     def effect(self, params: Any) -> bool:
         """Say whether the node must run even if nothing uses its result."""
@@ -77,7 +80,7 @@ class Primitive:
 
     def guarded(self, params: Any) -> bool:
         """Say whether the node must not run on a path not taken. Its first argument then says."""
-        return self.effect(params)
+        return False
 
     def rebuild(self, node: Node, args: Sequence[Node]) -> Any:
         """Apply the operation to new arguments, simplifying. Several results come as a list."""
@@ -177,8 +180,9 @@ class Graph:
         )
         self.outputs = tuple([number[node] for node in outputs])
         self.effects = tuple([number[node] for node in effects])
-        self.pinned = any(node.op.pinned(node.params) for node in body)
-        self.guarded = any(node.op.guarded(node.params) for node in body)
+        pinned = [node for node in body if node.op.pinned(node.params)]
+        self.pinned = bool(pinned)
+        self.guarded = any(node.op.guarded(node.params) for node in pinned)
         self._hash = hash((self.inputs, self.steps, self.outputs))
 
     def __hash__(self) -> int:

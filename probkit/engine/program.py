@@ -1,4 +1,4 @@
-"""Running a traced function on many rows: choosing lanes and threads, and serving its callbacks."""
+"""Running a traced function on many rows, and choosing the lanes and threads for that."""
 
 from __future__ import annotations
 
@@ -6,17 +6,18 @@ import ctypes
 import functools
 import math
 import threading
-from collections.abc import Generator, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from probkit.engine.codegen.entry import Executable, build
-from probkit.engine.codegen.lowering import EXHAUSTED, Site, Slot
-from probkit.engine.errors import ProbkitError
+from probkit.engine.codegen.entry import build
+from probkit.engine.codegen.lowering import EXHAUSTED
 from probkit.engine.graph import DTYPES
 from probkit.engine.session import Session, current_session
 from probkit.engine.traced import Traced
+from probkit.engine.worker import Worker, address
 
 #: The most lanes in code that calls Python, which it does with all its lanes at once.
 MAX_CALLBACK_LANES = 64
@@ -24,13 +25,7 @@ _MANY_ROWS = 20_000
 #: Below this many operations, waking threads would take longer than the work.
 _SMALL_JOB = 1_000_000
 
-_CALLBACK = ctypes.CFUNCTYPE(None, ctypes.c_int64)
-_COUNTING = threading.Lock()
 _NO_KEY = np.zeros(4, np.uint64)
-
-
-def _address(array: np.ndarray) -> int:
-    return int(array.__array_interface__["data"][0])
 
 
 def _on_worker() -> bool:
@@ -53,71 +48,6 @@ def lanes_for(rows: int, session: Session, calls_python: bool) -> int:
     return min(max(_power_of_two(rows / session.threads), useful), 2 * register)
 
 
-class _Worker:
-    """One thread's workspace for a program."""
-
-    def __init__(self, executable: Executable, objects: dict[int, Any]) -> None:
-        self.executable = executable
-        self.status = 0
-        self._objects = objects
-        memory = np.zeros(executable.workspace + 64, np.uint8)
-        self._memory = memory[-_address(memory) % 64 :]
-        self._address = _address(self._memory)
-        self._views: dict[Slot, np.ndarray] = {}
-        self.counters = {name: self.view(slot) for name, slot in executable.counters.items()}
-
-    def view(self, slot: Slot) -> np.ndarray:
-        """Return a slot as an array with a row for each lane."""
-        if slot not in self._views:
-            shape, kind = slot.type
-            lanes = np.ndarray(
-                (*shape, self.executable.width), DTYPES[kind], self._memory, slot.start
-            )
-            self._views[slot] = np.moveaxis(lanes, -1, 0)
-        return self._views[slot]
-
-    def run(
-        self, table: Any, stop: int, low: int, high: int, callback: Any = None, fuel: int = 2**62
-    ) -> None:
-        self.status = self.executable.code.run(
-            table, self._address, stop, callback, low, high, fuel
-        )
-
-    def request(self, site: Site) -> tuple[Any, np.ndarray, list[np.ndarray]]:
-        """Return the function that a site asks for, its active lanes and their arguments."""
-        (active,) = self.view(site.mask).nonzero()
-        args = [self.view(slot).take(active, axis=0) for slot in site.args]
-        return self._objects[self.view(site.handle).item(0)], active, args
-
-    def serve(self, session: Session, failures: list[BaseException]) -> Generator[None, int, None]:
-        """Answer callbacks, which arrive through ``send``.
-
-        ctypes would swallow an exception, and Ctrl-C can strike a function before its first
-        ``try``. A generator is resumed inside one.
-        """
-        try:
-            while True:
-                site = self.executable.sites[(yield)]
-                function, active, args = self.request(site)
-                for slot, result in zip(site.results, function(*args)):
-                    self.view(slot)[active] = result
-        except GeneratorExit:
-            raise
-        except BaseException as error:
-            session.stop()
-            failures.append(error)
-        yield
-
-    def raise_failure(self) -> None:
-        """Raise the error for a check that ended the program, if one did."""
-        if self.status > 0:
-            fail, _, args = self.request(self.executable.sites[self.status - 1])
-            fail(*(arg[0] for arg in args))
-            raise ProbkitError(
-                "Compiled code failed a check that Python passes. Pass compile=False."
-            )
-
-
 class Program:
     """A traced function, run on every row of its first ``mapped`` inputs.
 
@@ -129,32 +59,31 @@ class Program:
         self._mapped = mapped
         self._narrow, self._ran_dry = 0, False
         self._own_streams = own_streams
-        self._data = [_address(array) for array in traced.data]
+        self._data = [address(array) for array in traced.data]
         self._outputs = [(shape, DTYPES[kind]) for shape, kind in traced.graph.output_types]
         self._dtypes = [DTYPES[kind] for _, kind in traced.graph.inputs]
-        self._workers: dict[tuple[int, int], list[_Worker]] = {}
+        self._workers: dict[tuple[int, int], list[Worker]] = {}
 
     def __call__(
         self, rows: int, inputs: Sequence[Any], streams: np.ndarray = _NO_KEY
     ) -> list[np.ndarray]:
         """Return each output with a leading axis of rows, and last the streams if rows have any."""
         session = current_session()
-        workers = self._crew(lanes_for(rows, session, self.traced.calls_python), session)
-        executable = workers[0].executable
         arrays = [np.asarray(x, dtype, order="C") for x, dtype in zip(inputs, self._dtypes)]
         outputs = [np.empty((rows, *shape), dtype) for shape, dtype in self._outputs]
-        after = np.empty_like(streams)
-        addresses = [
-            *map(_address, arrays),
-            *self._data,
-            *map(_address, [*outputs, streams, after]),
-        ]
+        if self._own_streams:
+            outputs.append(np.empty_like(streams))
+        if not rows:
+            return outputs
+        workers = self._crew(lanes_for(rows, session, self.traced.calls_python), session)
+        executable = workers[0].executable
+        addresses = [*map(address, arrays), *self._data, address(streams), *map(address, outputs)]
         table = (ctypes.c_uint64 * len(addresses))(*addresses)
-        stop = _address(session.stop_flag)
+        stop = address(session.stop_flag)
         session.engines.add("callback" if executable.calls_python else "compiled")
         try:
             if executable.calls_python:
-                self._run_with_callbacks(workers[0], table, stop, rows, session)
+                workers[0].run_with_callbacks(table, stop, rows, session)
             elif _on_worker():
                 workers[0].run(table, stop, 0, rows)
             elif not self._run_if_small(workers[0], table, stop, rows):
@@ -165,24 +94,20 @@ class Program:
                 session.poll()
         finally:
             for worker in workers:
-                worker.status = 0
-                for name, counter in worker.counters.items():
-                    with _COUNTING:
-                        session.counts[name] += sum(counter.tolist())
-                    counter.fill(0)
-        return [*outputs, after] if self._own_streams else outputs
+                worker.reset(session.counts)
+        return outputs
 
-    def _crew(self, width: int, session: Session) -> list[_Worker]:
+    def _crew(self, width: int, session: Session) -> list[Worker]:
         if not self.traced.calls_python and width <= 2 * session.processor.lanes:
             width = self._narrow = self._narrow or width  # near enough, and spares a compile
         key = width, threading.get_ident()
         if key not in self._workers:
             traced = self.traced
             code = build(traced.graph, self._mapped, self._own_streams, width, session.processor)
-            self._workers[key] = [_Worker(code, traced.objects)]
+            self._workers[key] = [Worker(code, traced.objects)]
         return self._workers[key]
 
-    def _run_if_small(self, worker: _Worker, table: Any, stop: int, rows: int) -> bool:
+    def _run_if_small(self, worker: Worker, table: Any, stop: int, rows: int) -> bool:
         """Try on this thread, with too little fuel to keep Ctrl-C waiting. Say if that did it."""
         if (
             self._ran_dry
@@ -191,29 +116,17 @@ class Program:
             return False
         worker.run(table, stop, 0, rows, fuel=_SMALL_JOB)
         self._ran_dry = worker.status == EXHAUSTED
-        for counter in worker.counters.values() if self._ran_dry else ():
-            counter.fill(0)
+        if self._ran_dry:
+            worker.reset(Counter())
         return not self._ran_dry
 
     def _run_on_threads(
-        self, workers: list[_Worker], table: Any, stop: int, rows: int, session: Session
+        self, workers: list[Worker], table: Any, stop: int, rows: int, session: Session
     ) -> None:
         executable = workers[0].executable
         groups = -(-rows // executable.width)
         count = min(groups, session.threads)
-        workers += [_Worker(executable, self.traced.objects) for _ in range(len(workers), count)]
+        workers += [Worker(executable, self.traced.objects) for _ in range(len(workers), count)]
         edges = [min(groups * i // count * executable.width, rows) for i in range(count + 1)]
         spans = zip(workers, edges, edges[1:])
         session.spread([functools.partial(w.run, table, stop, low, high) for w, low, high in spans])
-
-    @staticmethod
-    def _run_with_callbacks(
-        worker: _Worker, table: Any, stop: int, rows: int, session: Session
-    ) -> None:
-        failures: list[BaseException] = []
-        server = worker.serve(session, failures)
-        next(server)
-        worker.run(table, stop, 0, rows, _CALLBACK(server.send))
-        if failures:
-            session.stop_flag[0] = 0
-            raise failures.pop()

@@ -7,13 +7,12 @@ called as it is, and for what a library does to an argument.
 from __future__ import annotations
 
 import collections
-import contextlib
 import functools
 import itertools
 import operator
 import random
 import types
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -22,6 +21,8 @@ from probkit.engine.tree import Symbolic, is_traced
 from probkit.engine.twins.state import Twin, origin
 
 _ATOMS = (int, float, complex, str, bytes, type(None), np.generic, types.ModuleType, Symbolic, Twin)
+_GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
+_CONTAINERS = (dict, list, tuple, collections.deque)
 #: How many objects are searched, how many elements of one container, and of one array.
 _OBJECTS, _BREADTH, _ARRAY_SAMPLE = 2000, 50, 1000
 _ABSENT = object()
@@ -40,15 +41,23 @@ def _contents(cell: types.CellType) -> Any:
         return _ABSENT
 
 
-def _fields(value: Any) -> Iterator[tuple[str, Any]]:
-    """Yield an object's stored attributes, without running any code of its own."""
-    for cls in type(value).__mro__:
-        for name, slot in vars(cls).items() if "__slots__" in vars(cls) else ():
-            if isinstance(slot, types.MemberDescriptorType):
-                with contextlib.suppress(AttributeError):
-                    yield name, slot.__get__(value)
-    with contextlib.suppress(AttributeError):
-        yield from object.__getattribute__(value, "__dict__").items()
+@functools.lru_cache(1024)
+def _slots(kind: type) -> list[tuple[str, Any]]:
+    members = [x for cls in kind.__mro__ if "__slots__" in vars(cls) for x in vars(cls).items()]
+    return [(name, x) for name, x in members if isinstance(x, types.MemberDescriptorType)]
+
+
+def _fields(value: Any) -> list[tuple[str, Any]]:
+    """Return an object's stored attributes, without running any code of its own."""
+    found = []
+    for name, slot in _slots(type(value)):  # type: ignore[arg-type]
+        try:
+            found.append((name, slot.__get__(value)))
+        except AttributeError:  # it is not set
+            continue
+    if type(value).__dictoffset__:
+        found += object.__getattribute__(value, "__dict__").items()
+    return found
 
 
 def _random_state(rng: Any) -> Any:
@@ -77,7 +86,7 @@ class Watch:
         return next(iter([label for label, test in self._tests if test()]), None)
 
     def _follow(self, items: Iterable[tuple[str, Any]], users: bool) -> None:
-        self._queue.extend((n, x, users) for n, x in items if not issubclass(type(x), _ATOMS))
+        self._queue += [(n, x, users) for n, x in items if not issubclass(type(x), _ATOMS)]
 
     def _value(self, label: str, read: Callable[[], Any]) -> None:
         before = read()
@@ -107,10 +116,10 @@ class Watch:
             self._follow([(label, value.__self__), (label, value.__func__)], users)
         elif kind is functools.partial:
             self._follow([(label, x) for x in (value.func, value.args, value.keywords)], users)
-        elif issubclass(kind, np.random.Generator | np.random.RandomState | random.Random):
+        elif issubclass(kind, _GENERATORS):
             if users:
                 self._value(label, lambda: _random_state(value))
-        elif issubclass(kind, dict | list | tuple | collections.deque):
+        elif issubclass(kind, _CONTAINERS):
             items = value.values() if isinstance(value, dict) else value
             self._follow(((label, x) for x in itertools.islice(items, _BREADTH)), users)
             if users and not isinstance(value, tuple):
@@ -167,7 +176,7 @@ class Watch:
 
         def test() -> bool:
             changed = False
-            for name, after in list(_fields(value)):
+            for name, after in _fields(value):
                 cached = isinstance(getattr(type(value), name, None), functools.cached_property)
                 if after is before.get(name, _ABSENT) or (cached and not is_traced(after)):
                     continue

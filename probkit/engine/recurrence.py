@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from probkit.engine import tree
-from probkit.engine.control import tally, when, while_loop
+from probkit.engine.control import tally
 from probkit.engine.errors import CompileError
 from probkit.engine.generator import GENERATOR
 from probkit.engine.graph import DTYPES, Type
+from probkit.engine.loops import when, while_loop
 from probkit.engine.primitives.arithmetic import guard
 from probkit.engine.primitives.effects import RECORD
 from probkit.engine.primitives.results import bind_many
@@ -52,6 +53,7 @@ class Recurrence:
         self._python = current_session().compile is False
         self._program: Program | None = None
         self._traced_for: tuple[Any, Any] = (None, None)
+        self._state_types: list[Type] = []
         #: The settings that were last prepared, and those of their numbers that are inputs.
         self._prepared: tuple[Any, list[Any]] = (object(), [])
         #: The keys and types of each view's values, once traced.
@@ -60,7 +62,11 @@ class Recurrence:
         self.finished = 0
 
     def prepare(self, settings: Any, state: Any) -> Program | None:
-        """Return the program for these settings, tracing again only if their form has changed."""
+        """Return the program for these settings, tracing again only if a form has changed."""
+        types = [(leaf.shape[1:], leaf.dtype.kind) for leaf in tree.leaves(state)]
+        if types != self._state_types:  # a step may widen a field that started as 0
+            self._state_types, self._traced_for = types, (None, None)
+            self._prepared = object(), []
         while not self._python and settings is not self._prepared[0]:
             numbers = tree.leaves(settings, self._kinds) if self._kinds else []
             form = self._form(settings, numbers)
@@ -102,7 +108,12 @@ class Recurrence:
             init = (0, start // thin, thin - start % thin, state)
             return while_loop(lambda loop: loop[0] < steps, body, init)[3]
 
-        args = first, tree.leaves(settings, kinds), (0,) * 5, np.zeros(_MAX_RECORDED, np.uint64)
+        args = (
+            first,
+            tree.leaves(settings, kinds),
+            np.zeros(5, int),
+            np.zeros(_MAX_RECORDED, np.uint64),
+        )
         traced = trace_checked(advance, args, (settings, self._watched))
         return Program(traced, len(tree.leaves(first)), own_streams=True)
 
@@ -141,7 +152,7 @@ class Recurrence:
         for i, (key, (shape, kind)) in enumerate(self.layouts[view].items()):
             addresses[i] = tape.array(key, shape, DTYPES[kind]).ctypes.data
         control = steps, view, tape.capacity, start, thin
-        inputs = [*tree.leaves(state), *self._prepared[1], *control, addresses]
+        inputs = [*tree.leaves(state), *self._prepared[1], control, addresses]
         counts = current_session().counts
         counts["steps"] = 0
         try:

@@ -80,14 +80,20 @@ class Scope:
     def close(self, inputs: Sequence[Node], outputs: Sequence[Node]) -> tuple[Graph, list[Node]]:
         """Return the scope as a graph, and the outer nodes that it takes after ``inputs``."""
 
-        def inside(node: Node) -> bool:
-            if node.op.lazy and all(arg.op.lazy and not arg.args for arg in node.args):
-                return True  # a literal, or a view of one, is cheaper to repeat than to pass
-            return node.scope is self and node.op is not DATA
+        captured: list[Node] = []
 
-        order = toposort([*self.effects, *outputs], lambda n: n.args if inside(n) else ())
-        captured = [node for node in order if not inside(node)]
-        body = [node for node in order if inside(node) and node.op is not INPUT]
+        def own_arguments(node: Node) -> Sequence[Node]:
+            # A literal, or a view of one, is cheaper to repeat than to pass.
+            if (node.scope is self and node.op is not DATA) or (
+                node.op.lazy and all(arg.op.lazy and not arg.args for arg in node.args)
+            ):
+                return node.args
+            captured.append(node)
+            return ()
+
+        order = toposort([*self.effects, *outputs], own_arguments)
+        given = {*inputs, *captured}
+        body = [node for node in order if node not in given]
         self.trace = None
         self.table.clear()
         return Graph([*inputs, *captured], body, outputs, self.effects), captured
@@ -161,7 +167,7 @@ class Trace:
         return node
 
     def literal(self, value: Any, kind: str) -> Node:
-        params = float(value).hex() if kind == "f" else int(value)
+        params = float(value).hex() if kind == "f" else int(bool(value) if kind == "b" else value)
         return self.bind(LITERAL, (), params, (), kind)
 
     def constant(self, value: Any, kind: str) -> Node:
@@ -249,7 +255,7 @@ def kind_of(value: Any) -> str:
     """Return the kind of element of a node, a number or an array."""
     if isinstance(value, Node):
         return value.kind
-    if isinstance(value, float | int):
+    if isinstance(value, (float, int)):
         return "f" if isinstance(value, float) else "b" if isinstance(value, bool) else "i"
     if value.dtype.kind not in _KINDS:
         refuse(f"values of type {value.dtype} cannot be compiled")

@@ -30,12 +30,13 @@ def type_of(leaf: Any) -> Type:
     """Return the shape and kind of a number, an array or a tracer."""
     if isinstance(leaf, tree.Symbolic):
         return node_of(leaf).type
-    return np.shape(leaf), kind_of(leaf)
+    return getattr(leaf, "shape", ()), kind_of(leaf)
 
 
 def blank(type_: Type) -> Any:
     """Return an array of a type that takes no memory, to stand in a template."""
-    return np.broadcast_to(DTYPES[type_[1]].type(0), type_[0])
+    shape, kind = type_
+    return np.ndarray(shape, DTYPES[kind], bytes(8), strides=(0,) * len(shape))
 
 
 @attrs.frozen(eq=False)

@@ -15,6 +15,8 @@ from probkit.engine.branching import decide
 from probkit.engine.dispatch import HANDLERS, Wrapper, array_function, array_ufunc, dispatch
 from probkit.engine.graph import DTYPES, Node, Shape
 from probkit.engine.integers import decide_value
+from probkit.engine.primitives.arithmetic import cast
+from probkit.engine.primitives.views import broadcast
 from probkit.engine.trace import current, kind_of, refuse
 
 
@@ -119,9 +121,14 @@ class Tracer(tree.Symbolic):
             self._views[id(view)] = view
         return view
 
+    def layout(self) -> np.ndarray:
+        """Return a plain array with the strides that NumPy would have given this one."""
+        plain = None if self._base is None else self._select(self._base.layout())
+        return plain if isinstance(plain, np.ndarray) else np.zeros(self.shape, bool)
+
     def assign(self, value: Any) -> None:
         """Overwrite all elements, here and in every array that shares them."""
-        value = HANDLERS[np.broadcast_to](value, self.shape).astype(self.dtype)
+        value = Tracer(cast(broadcast(node_of(value), self.shape), self.node.kind))
         base = self._base
         if base is None:
             self._refresh(value.node)
@@ -212,9 +219,9 @@ class Tracer(tree.Symbolic):
     __lt__, __le__ = _operator(np.less, False), _operator(np.less_equal, False)
     __gt__, __ge__ = _operator(np.less, True), _operator(np.less_equal, True)
     __eq__, __ne__ = _operator(np.equal, False), _operator(np.not_equal, False)
-    __neg__, __pos__ = _method(np.negative), _method(np.positive)
-    __abs__, __invert__ = _method(np.absolute), _method(np.invert)
-    round, nonzero, searchsorted = _method(np.round), _method(np.nonzero), _method(np.searchsorted)
+    __neg__, __pos__ = map(_method, (np.negative, np.positive))
+    __abs__, __invert__ = map(_method, (np.absolute, np.invert))
+    round, nonzero, searchsorted = map(_method, (np.round, np.nonzero, np.searchsorted))
     __copy__ = copy = conj = _method(np.copy)
     __divmod__ = _method(np.divmod)
 
@@ -222,7 +229,7 @@ class Tracer(tree.Symbolic):
         return Tracer(self.node)
 
     def __round__(self, digits: int | None = None) -> Any:
-        return self.round().astype(int) if digits is None else self.round(digits)
+        return self.round().astype(int).item() if digits is None else self.round(digits)
 
     def __contains__(self, value: Any) -> bool:
         return bool(np.any(self == value))
@@ -238,19 +245,14 @@ class Tracer(tree.Symbolic):
     def __setitem__(self, key: Any, value: Any) -> None:
         self.assign(HANDLERS[operator.setitem](self, key, value))
 
-    all, any = _method(np.all), _method(np.any)
-    sum, prod, mean = _method(np.sum), _method(np.prod), _method(np.mean)
-    max, min, var, std = _method(np.max), _method(np.min), _method(np.var), _method(np.std)
-    argmax, argmin, argsort = _method(np.argmax), _method(np.argmin), _method(np.argsort)
-    cumsum, cumprod = _method(np.cumsum), _method(np.cumprod)
-    dot, clip, take, repeat = (
-        _method(np.dot),
-        _method(np.clip),
-        _method(np.take),
-        _method(np.repeat),
-    )
-    ravel, squeeze, swapaxes = _method(np.ravel), _method(np.squeeze), _method(np.swapaxes)
-    diagonal, trace, astype = _method(np.diagonal), _method(np.trace), _method(np.astype)
+    all, any = map(_method, (np.all, np.any))
+    sum, prod, mean = map(_method, (np.sum, np.prod, np.mean))
+    max, min, var, std = map(_method, (np.max, np.min, np.var, np.std))
+    argmax, argmin, argsort = map(_method, (np.argmax, np.argmin, np.argsort))
+    cumsum, cumprod = map(_method, (np.cumsum, np.cumprod))
+    dot, clip, take, repeat = map(_method, (np.dot, np.clip, np.take, np.repeat))
+    ravel, squeeze, swapaxes = map(_method, (np.ravel, np.squeeze, np.swapaxes))
+    diagonal, trace, astype = map(_method, (np.diagonal, np.trace, np.astype))
 
     def reshape(self, *shape: Any) -> Any:
         return HANDLERS[np.reshape](self, shape[0] if len(shape) == 1 else shape)
@@ -268,7 +270,7 @@ class Tracer(tree.Symbolic):
         self.assign(np.sort(self, axis))
 
     def item(self) -> Any:
-        return self.reshape(())
+        return HANDLERS[np.ndarray.item](self)
 
     def tolist(self) -> Any:
-        return [row.tolist() for row in self] if self.shape else self
+        return [row.tolist() for row in self] if self.shape else self.item()

@@ -1,7 +1,8 @@
 """Nests of tuples, lists, dicts and attrs instances, with numbers and arrays at the leaves."""
 
-import copy
-from collections.abc import Callable, Hashable, Iterable, Iterator
+import functools
+import operator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,43 +26,61 @@ NUMBERS = (Symbolic, np.ndarray, np.number, np.bool_, float, int)
 TUNABLE = (Symbolic, np.ndarray, np.floating, float)
 Leaves = tuple[type, ...]
 
+_SEQUENCES = (tuple, list)
+#: Common types that have no branches.
+_TWIGS = frozenset({type(None), bool, int, float, str, np.ndarray, np.float64})
 
-def _branches(tree: Any) -> Iterable[Any] | None:
-    if isinstance(tree, tuple | list):
+
+@functools.lru_cache(1024)
+def _fields(cls: type) -> tuple[str, ...] | None:
+    fields = getattr(cls, "__attrs_attrs__", None)
+    return None if fields is None else tuple(field.name for field in fields)
+
+
+def _branches(tree: Any) -> Sequence[Any] | None:
+    if isinstance(tree, _SEQUENCES):
         return tree
     if isinstance(tree, dict):
         return [tree[key] for key in sorted(tree, key=str)]
-    fields = getattr(type(tree), "__attrs_attrs__", None)
-    return None if fields is None else [getattr(tree, field.name, None) for field in fields]
+    names = _fields(type(tree))  # type: ignore[arg-type]
+    return None if names is None else [getattr(tree, name, None) for name in names]
 
 
 def leaves(tree: Any, kinds: Leaves = NUMBERS) -> list[Any]:
     """Return the leaves in a fixed order."""
-    if isinstance(tree, kinds):
-        return [tree]
-    return [leaf for branch in _branches(tree) or () for leaf in leaves(branch, kinds)]
+    return _collect((tree,), kinds, [])
+
+
+def _collect(trees: Iterable[Any], kinds: Leaves, found: list[Any]) -> list[Any]:
+    for tree in trees:
+        if isinstance(tree, kinds):
+            found.append(tree)
+        elif type(tree) not in _TWIGS and (branches := _branches(tree)) is not None:
+            _collect(branches, kinds, found)
+    return found
 
 
 def rebuild(tree: Any, new: Iterable[Any], kinds: Leaves = NUMBERS) -> Any:
     """Return a copy of ``tree`` with other leaves. Validators and converters do not run."""
-    return _rebuild(tree, iter(new), kinds)
+    return next(iter(new)) if isinstance(tree, kinds) else _rebuild(tree, iter(new), kinds)
 
 
 def _rebuild(tree: Any, new: Iterator[Any], kinds: Leaves) -> Any:
-    if isinstance(tree, kinds):
-        return next(new)
-    old = _branches(tree)
-    if old is None:
+    if type(tree) in _TWIGS or (old := _branches(tree)) is None:
         return tree
-    parts = [_rebuild(branch, new, kinds) for branch in old]
-    if isinstance(tree, tuple | list):
+    parts = [next(new) if isinstance(x, kinds) else _rebuild(x, new, kinds) for x in old]
+    if isinstance(tree, _SEQUENCES):
         return getattr(type(tree), "_make", type(tree))(parts)
     if isinstance(tree, dict):
         return {**tree, **dict(zip(sorted(tree, key=str), parts))}
-    if all(part is branch for part, branch in zip(parts, old)):
+    if all(map(operator.is_, parts, old)):
         return tree
-    result = copy.copy(tree)
-    for field, part in zip(type(tree).__attrs_attrs__, parts):
+    cls = type(tree)
+    result = cls.__new__(cls)
+    for name, value in getattr(tree, "__dict__", {}).items():
+        if not isinstance(getattr(cls, name, None), functools.cached_property):
+            vars(result)[name] = value
+    for field, part in zip(cls.__attrs_attrs__, parts):
         object.__setattr__(result, field.name, part)
     return result
 
@@ -73,13 +92,14 @@ def skeleton(tree: Any, kinds: Leaves = NUMBERS) -> Hashable:
     """
     if isinstance(tree, kinds):
         return ...
-    branches = _branches(tree)
+    if tree is None or isinstance(tree, str | int):
+        return tree
     if isinstance(tree, Offstage):
         return Offstage
-    if branches is None:
-        return tree if tree is None or isinstance(tree, str | int) else ("object", id(tree))
+    if (branches := _branches(tree)) is None:
+        return "object", id(tree)
     label: Any = tuple(sorted(tree, key=str)) if isinstance(tree, dict) else type(tree)
-    return label, *(skeleton(branch, kinds) for branch in branches)
+    return label, *[... if isinstance(x, kinds) else skeleton(x, kinds) for x in branches]
 
 
 def map_leaves(fn: Callable[..., Any], tree: Any, *others: Any) -> Any:
@@ -89,4 +109,4 @@ def map_leaves(fn: Callable[..., Any], tree: Any, *others: Any) -> Any:
 
 def is_traced(*values: Any) -> bool:
     """Say whether any of the values is, or holds, a traced array."""
-    return any(leaves(value, (Symbolic,)) for value in values if type(value) is not np.ndarray)
+    return bool(_collect(values, (Symbolic,), []))

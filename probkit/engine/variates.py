@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from probkit.engine.control import while_loop
+from probkit.engine.loops import while_loop
 from probkit.engine.rows import take_rows
 from probkit.engine.tree import is_traced
 

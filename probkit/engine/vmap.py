@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from probkit.engine import tree
-from probkit.engine.control import scan
 from probkit.engine.errors import ArgumentError
 from probkit.engine.function import Function
 from probkit.engine.generator import is_generator
+from probkit.engine.loops import scan
 from probkit.engine.session import current_session
 from probkit.engine.trace import tracing
 from probkit.engine.twins import traceable

@@ -1,9 +1,11 @@
 """Loops, conditions and counters mean the same compiled as in Python."""
 
 import numpy as np
+import pytest
 
 from probkit import engine
-from tests.engine.helpers import assert_matches_numpy
+from probkit.engine.errors import CompileError
+from tests.engine.helpers import assert_matches_numpy, compiled
 
 POINTS = np.random.default_rng(0).normal(size=(24, 5))
 
@@ -24,3 +26,64 @@ def test_a_gradient_alone_still_counts_under_a_guard_that_it_does_not_need():
         gradients = engine.vmap(engine.grad(guarded))(POINTS[:, 0])
     np.testing.assert_array_equal(gradients, 2 * POINTS[:, 0])
     assert session.counts["calls"] == len(POINTS)
+
+
+def test_a_python_if_inside_only_if_keeps_its_path():
+    def function(x):
+        if x[4] > 0:
+            return 1.0
+        return engine.only_if(x[0] > 0, lambda: x[1] if x[2] > 0 else x[3], 0.0)
+
+    assert_matches_numpy(function, POINTS)
+
+
+def test_a_scan_may_update_its_carry_in_place():
+    def function(x):
+        def body(carry, row):
+            carry += row
+            return carry, carry
+
+        start = x * 2
+        return engine.scan(body, start, x), start
+
+    assert_matches_numpy(function, POINTS)
+
+
+def adds_to_an_array(x):
+    total = np.zeros(5)
+
+    def body(carry, row):
+        total[:] += x
+        return carry, None
+
+    engine.scan(body, 0.0, x)
+    return total
+
+
+def counts_its_steps(x):
+    steps = 0
+
+    def body(carry):
+        nonlocal steps
+        steps += 1
+        return carry + steps
+
+    return engine.while_loop(lambda carry: carry < 9, body, x[0])
+
+
+@pytest.mark.parametrize("function", [adds_to_an_array, counts_its_steps])
+def test_a_body_that_changes_its_surroundings_does_not_compile(function):
+    with pytest.raises(CompileError, match="Put it in the carry"):
+        compiled(function, POINTS)
+
+
+def test_a_recurrence_whose_state_starts_as_an_integer_keeps_its_fractions():
+    def step(settings, state, rng):
+        return {"x": state["x"] + np.full(2, 0.25)}, None
+
+    state, streams = {"x": np.zeros(3, int)}, np.ones((3, 4), np.uint64)
+    with engine.Session(compile=True):
+        recurrence = engine.Recurrence(step, [lambda state, extra: {}], "step", tunable=False)
+        for _ in range(3):
+            state, streams = recurrence(None, state, streams, 1, 0, engine.Tape(3, 1))
+    np.testing.assert_array_equal(state["x"], np.full((3, 2), 0.75))

@@ -65,8 +65,8 @@ def _move(lowering: Lowering, rows: Buffer, lanes: Buffer, load: bool) -> None:
 def generate(graph: Graph, mapped: int, own_streams: bool, width: int) -> Lowering:
     """Write a program whose first ``mapped`` inputs, and all outputs, have a row for each lane.
 
-    Its table of addresses holds the inputs, the outputs, and then either the streams before and
-    after, if the rows have their own, or one key from which each row's stream is seeded.
+    Its table of addresses holds the inputs, one key from which each row's stream is seeded, and the
+    outputs. Rows with their own streams bring them in the key's place, and get them back last.
     """
     ir = Function(Module(width), "run", _SIGNATURE)
     lowering, table = Lowering(ir), iter(range(2**31))
@@ -84,8 +84,8 @@ def generate(graph: Graph, mapped: int, own_streams: bool, width: int) -> Loweri
     graph = inline(graph)
     inputs, outputs, effects = lowering.open(graph, [i < mapped for i in range(len(graph.inputs))])
     sources = [argument(node.type, i < mapped) for i, node in enumerate(inputs)]
+    before = argument(_STREAM, own_streams)
     targets = [argument(node.type, True) for node in outputs]
-    before, after = argument(_STREAM, own_streams), argument(_STREAM, True)
 
     # What is the same for all rows is computed once, ahead of the loop over them.
     for node, buffer in zip(inputs[mapped:], sources[mapped:]):
@@ -111,7 +111,7 @@ def generate(graph: Graph, mapped: int, own_streams: bool, width: int) -> Loweri
 
         if own_streams:
             words.fill(lambda index: lowering.stream[index[0]]())
-            _move(lowering, after, words, load=False)
+            _move(lowering, argument(_STREAM, True), words, load=False)
         for rows, lanes in zip(targets, results):
             _move(lowering, rows, lanes, load=False)
     ir.write("ret i64 0")

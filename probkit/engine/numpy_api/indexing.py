@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from probkit.engine.control import check, scan
+from probkit.engine.control import check
 from probkit.engine.dispatch import implements
 from probkit.engine.graph import Node, Shape
+from probkit.engine.loops import scan
 from probkit.engine.numpy_api import masked
 from probkit.engine.numpy_api.shapes import arange, broadcast_to, moveaxis
 from probkit.engine.primitives import views
@@ -42,7 +43,7 @@ def _positions(index: Any, size: int) -> Any:
 
 
 def _entries(key: Any, shape: Shape) -> list[Any]:
-    """Return a key with one entry for each axis, besides any None."""
+    """Return a key with one entry for each axis, besides any None and an empty ellipsis."""
     entries: list[Any] = []
     for entry in key if isinstance(key, tuple) else (key,):
         if entry is None or entry is ... or isinstance(entry, slice) or type(entry) is int:
@@ -66,7 +67,7 @@ def _entries(key: Any, shape: Shape) -> list[Any]:
     if missing < 0:
         raise IndexError(f"too many indices for an array of shape {shape}")
     at = next((i for i, entry in enumerate(entries) if entry is ...), len(entries))
-    return [*entries[:at], *[slice(None)] * missing, *entries[at + 1 :]]
+    return [*entries[:at], *([slice(None)] * missing or [...]), *entries[at + 1 :]]
 
 
 def _parse(key: Any, source: Shape) -> tuple[Part, dict[int, Any], int]:
@@ -76,8 +77,8 @@ def _parse(key: Any, source: Shape) -> tuple[Part, dict[int, Any], int]:
     shape: list[int] = []
     arrays: dict[int, Any] = {}
     for entry in entries:
-        if entry is None:
-            shape.append(1)
+        if entry is None or entry is ...:
+            shape += [1] if entry is None else []
             continue
         size = source[len(mapping)]
         if isinstance(entry, int):
@@ -91,7 +92,7 @@ def _parse(key: Any, source: Shape) -> tuple[Part, dict[int, Any], int]:
         mapping.append((len(shape), steps.start, steps.step))
         shape.append(len(steps))
     # NumPy leaves the arrays' axes in place if no slice stands between them, and else first.
-    fancy = [i for i, e in enumerate(entries) if e is not None and not isinstance(e, slice)]
+    fancy = [i for i, e in enumerate(entries) if isinstance(e, int | np.ndarray | Tracer)]
     together = arrays and fancy[-1] - fancy[0] == len(fancy) - 1
     return Part(tuple(shape), tuple(mapping)), arrays, min(arrays) if together else 0
 
@@ -109,10 +110,16 @@ def getitem(x: Tracer, key: Any) -> Any:
     part, arrays, place = _parse(key, x.shape)
     if not arrays:
         return x.shared(part.of(x.node), lambda array: array[key])
-    source = moveaxis(Tracer(part.of(x.node)), list(arrays), range(len(arrays)))
-    rows = _rows(source.shape, arrays.values())
-    lead = len(rows.indices[0].shape)
-    return moveaxis(Tracer(rows.of(source.node)), range(lead), range(place, place + lead))
+
+    def pick(array: Any) -> Any:
+        source = moveaxis(Tracer(part.of(node_of(array))), list(arrays), range(len(arrays)))
+        rows = _rows(source.shape, arrays.values())
+        lead = len(rows.indices[0].shape)
+        return moveaxis(Tracer(rows.of(source.node)), range(lead), range(place, place + lead))
+
+    node = pick(x).node
+    # Integers take a view, traced or not. Only arrays of them take a copy.
+    return Tracer(node) if any(i.ndim for i in arrays.values()) else x.shared(node, pick)
 
 
 def _fitted(value: Any, part: Part, kind: str) -> Node:
@@ -204,5 +211,8 @@ def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any
     i = np.clip(np.searchsorted(xp, x, "right") - 1, 0, max(len(xp) - 2, 0))
     slopes = np.diff(fp) / np.diff(xp) if len(xp) > 1 else np.zeros(1)
     inside = take_rows(fp, i) + take_rows(slopes, i) * (x - take_rows(xp, i))
+    if not is_traced(fp) and np.isinf(fp).any():  # such as a table of log-densities
+        low, high = take_rows(fp, i), take_rows(fp, np.minimum(i + 1, len(fp) - 1))
+        inside = np.where(x == take_rows(xp, i), low, np.where(np.isinf(low), low + high, inside))
     ends = [fp[0] if left is None else left, fp[-1] if right is None else right, fp[-1]]
     return np.select([x < xp[0], x > xp[-1], x == xp[-1]], ends, inside)

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from probkit.engine.control import scan
 from probkit.engine.dispatch import HANDLERS, implements
+from probkit.engine.loops import scan
 from probkit.engine.numpy_api.shapes import arange, broadcast_to
 from probkit.engine.numpy_api.ufuncs import real
 from probkit.engine.primitives import triangular
@@ -35,7 +35,8 @@ def _contract(operands: Sequence[Any], labels: Sequence[Sequence[Any]], kept: Se
         return Tracer(view(x.node, tuple(mapping), shape))
 
     product = functools.reduce(operator.mul, map(spread, operands, labels))
-    return np.sum(product, tuple(range(len(kept), len(order))))
+    total = np.any if product.dtype == bool else np.sum
+    return total(product, tuple(range(len(kept), len(order))))
 
 
 @implements(np.einsum)
@@ -53,7 +54,10 @@ def einsum(subscripts: str, *operands: Any, optimize: Any = False) -> Any:
         later = kept + "".join(labels[2:])
         shared = "".join(k for k in dict.fromkeys(labels[0] + labels[1]) if k in later)
         arrays[:2], labels[:2] = [_contract(arrays[:2], labels[:2], shared)], [shared]
-    return _contract(arrays, labels, kept)
+    result = _contract(arrays, labels, kept)
+    if len(operands) == 1 and set(kept) == set(labels[0]):  # with no sum, NumPy gives a view
+        return arrays[0].shared(result.node, functools.partial(np.einsum, subscripts))
+    return result
 
 
 def _aligned(a: Any, b: Any) -> None:

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from probkit.engine.control import scan
 from probkit.engine.dispatch import HANDLERS, implements
-from probkit.engine.numpy_api.shapes import arange, moveaxis
+from probkit.engine.loops import scan
+from probkit.engine.numpy_api.shapes import arange, broadcast_to, moveaxis
 from probkit.engine.numpy_api.special import logsumexp
 from probkit.engine.primitives import arithmetic as ops
 from probkit.engine.primitives.reduction import reduce
@@ -65,9 +65,7 @@ def ufunc_reduce(ufunc: Any, x: Any, axis: Any = 0, **options: Any) -> Any:
 @implements(np.ufunc.accumulate)
 def accumulate(ufunc: Any, x: Any, axis: int | None = 0, dtype: Any = None) -> Any:
     rows = lift(x).ravel() if axis is None else moveaxis(lift(x), axis, 0)
-    rows = rows.astype(
-        dtype or (int if rows.dtype == bool and ufunc.identity in (0, 1) else rows.dtype)
-    )
+    rows = rows.astype(dtype or ufunc.accumulate(np.ones(1, rows.dtype)).dtype)
     if len(rows) > 1:
         later = scan(lambda total, row: (ufunc(total, row),) * 2, rows[0], rows[1:])[1]
         rows = np.concatenate([rows[:1], later])
@@ -86,7 +84,7 @@ def _count(x: Any, axis: Any) -> int:
 
 @implements(np.mean)
 def mean(x: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
-    return np.sum(x, axis, keepdims=keepdims) / _count(x, axis)
+    return np.sum(x, axis, float, keepdims=keepdims) / _count(x, axis)
 
 
 @implements(np.var)
@@ -130,7 +128,7 @@ def diff(x: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = 
     x = moveaxis(lift(x), axis, 0)
 
     def rows(end: Any) -> Any:
-        return moveaxis(lift(end), axis, 0) if np.ndim(end) else np.full_like(x[:1] * 1.0, end)
+        return moveaxis(lift(end), axis, 0) if np.ndim(end) else broadcast_to(end, x[:1].shape)
 
     x = np.concatenate([rows(prepend), x]) if prepend is not None else x
     x = np.concatenate([x, rows(append)]) if append is not None else x

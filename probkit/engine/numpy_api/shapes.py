@@ -24,15 +24,31 @@ def arange(length: int) -> Any:
     return Tracer(views.iota(length))
 
 
+def _reshapes_in_place(array: np.ndarray, shape: Shape) -> bool:
+    return array.flags.c_contiguous or np.may_share_memory(array, array.reshape(shape))
+
+
 @implements(np.reshape)
 def reshape(x: Any, shape: Any) -> Any:
     x, shape = lift(x), as_shape(shape)
     if -1 in shape:
         shape = tuple(x.size // -math.prod(shape) if n == -1 else n for n in shape)
     node = views.reshape(x.node, shape)
-    if x.ndim > 1 and x.node.op is views.VIEW and node.op is views.RESHAPE:
-        return Tracer(node)  # NumPy copies such an array too
-    return x.shared(node, lambda array: array.reshape(shape)) if x.shape else Tracer(node)
+    if not x.shape or (x.ndim > 1 and not _reshapes_in_place(x.layout(), shape)):
+        return Tracer(node)
+    return x.shared(node, lambda array: array.reshape(shape))
+
+
+@implements(np.ravel)
+def ravel(x: Any) -> Any:
+    flat = reshape(x, -1)
+    return flat if lift(x).layout().flags.c_contiguous else flat.copy()
+
+
+@implements(np.flip)
+def flip(x: Any, axis: Any = None) -> Any:
+    axes = range(x.ndim) if axis is None else normalize_axis_tuple(axis, x.ndim)
+    return x[tuple(slice(None, None, -1 if i in axes else 1) for i in range(x.ndim))]
 
 
 @implements(np.transpose)
@@ -41,9 +57,16 @@ def transpose(x: Any, axes: Any = None) -> Any:
     return x.shared(views.transpose(x.node, order), lambda array: array.transpose(tuple(order)))
 
 
-@implements(np.broadcast_to)
 def broadcast_to(x: Any, shape: Any) -> Any:
+    """Return anything array-like as a new traced array of a shape."""
     return Tracer(views.broadcast(node_of(x), as_shape(shape)))
+
+
+@implements(np.broadcast_to)
+def broadcast_view(x: Any, shape: Any) -> Any:
+    x, result = lift(x), broadcast_to(x, shape)
+    own = result.shape
+    return x.shared(result.node, lambda array: np.broadcast_to(array, own)) if x.shape else result
 
 
 @implements(np.broadcast_arrays)
@@ -89,7 +112,7 @@ def _rearranging(function: Callable[..., Any]) -> Callable[..., Any]:
 _function: Any
 for _function in (np.squeeze, np.expand_dims, np.atleast_1d, np.atleast_2d):
     HANDLERS[_function] = _reshaping(_function)
-for _function in (np.repeat, np.tile, np.roll, np.delete, np.flip, np.flipud, np.fliplr):
+for _function in (np.repeat, np.tile, np.roll, np.delete):
     HANDLERS[_function] = _rearranging(_function)
 
 
@@ -135,7 +158,8 @@ def diagonal(x: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
     lead, row, column = x.ndim - 2, max(-offset, 0), max(offset, 0)
     length = max(min(x.shape[-2] - row, x.shape[-1] - column), 0)
     mapping = (*views.identity(lead), (lead, row, 1), (lead, column, 1))
-    return Tracer(views.view(x.node, mapping, (*x.shape[:-2], length)))
+    node = views.view(x.node, mapping, (*x.shape[:-2], length))
+    return x.shared(node, lambda array: np.diagonal(array, offset, -2, -1))
 
 
 def _band(x: Any) -> Any:
@@ -166,7 +190,8 @@ HANDLERS.update(
         np.result_type: lambda *xs: np.result_type(*(getattr(x, "dtype", x) for x in xs)),
         np.iscomplexobj: lambda x: False,
         np.copy: lambda x: Tracer(x.node),
-        np.ravel: lambda x: reshape(x, -1),
+        np.flipud: lambda x: flip(x, 0),
+        np.fliplr: lambda x: flip(x, 1),
         np.matrix_transpose: lambda x: swapaxes(x, -1, -2),
         np.zeros_like: lambda x, *args, **kwargs: full_like(x, 0, *args, **kwargs),
         np.empty_like: lambda x, *args, **kwargs: full_like(x, 0, *args, **kwargs),

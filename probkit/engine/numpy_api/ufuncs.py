@@ -9,6 +9,7 @@ import numpy as np
 
 from probkit.engine.control import with_partials
 from probkit.engine.dispatch import HANDLERS, implements
+from probkit.engine.faults import fail_unless
 from probkit.engine.graph import Node
 from probkit.engine.primitives import arithmetic as ops
 from probkit.engine.primitives import functions as fns
@@ -36,12 +37,27 @@ def real(x: Any) -> Any:
     return Tracer(cast(operand(x), "f"))
 
 
+def _whole(*args: Any) -> bool:
+    """Say whether arithmetic on some arrays gives integers."""
+    return promote([operand(x) for x in args]) != "f"
+
+
+def _logarithm(base: int) -> Callable[[Any], Any]:
+    def handler(x: Any) -> Any:
+        source = x.node.args[0] if x.node.op is ops.CAST else x
+        if _whole(source):  # it may well be a power of the base, and rounded down next
+            return direct(fns.libm(f"log{base}"))(x)
+        return np.log(x) * (1 / math.log(base))
+
+    return handler
+
+
 def _truth(x: Any) -> Node:
     return cast(operand(x), "b")
 
 
 def _rounding(op: Elementwise) -> Callable[[Any], Any]:
-    return lambda x: direct(op)(x) if lift(x).dtype == float else x
+    return lambda x: x.copy() if _whole(x) else direct(op)(x)
 
 
 _LIBM = {
@@ -57,7 +73,7 @@ HANDLERS.update(
         np.multiply: direct(ops.MULTIPLY, ops.AND),
         np.divide: direct(ops.DIVIDE),
         np.negative: direct(ops.NEGATE),
-        np.absolute: direct(ops.ABSOLUTE),
+        np.absolute: lambda x: x.copy() if x.dtype == bool else direct(ops.ABSOLUTE)(x),
         np.maximum: direct(ops.MAXIMUM),
         np.minimum: direct(ops.MINIMUM),
         np.less: direct(ops.LESS),
@@ -93,12 +109,12 @@ HANDLERS.update(
         np.conjugate: np.copy,
         np.real: lambda x: x,
         np.fabs: lambda x: abs(real(x)),
-        np.square: lambda x: x * x,
+        np.square: lambda x: x**2,
         np.reciprocal: lambda x: (1 / x).astype(x.dtype),
         np.float_power: lambda a, b: real(a) ** b,
         np.exp2: lambda x: 2.0 ** real(x),
-        np.log2: lambda x: np.log(x) * (1 / math.log(2)),
-        np.log10: lambda x: np.log(x) * (1 / math.log(10)),
+        np.log2: _logarithm(2),
+        np.log10: _logarithm(10),
         np.deg2rad: lambda x: x * (math.pi / 180),
         np.radians: np.deg2rad,
         np.rad2deg: lambda x: x * (180 / math.pi),
@@ -113,7 +129,6 @@ HANDLERS.update(
         np.heaviside: lambda x, zero: np.where(lift(x) == 0, zero, np.maximum(np.sign(real(x)), 0)),
         np.fmax: lambda a, b: np.where((lift(a) < b) | (a != a), b, a),
         np.fmin: lambda a, b: np.where((lift(a) > b) | (a != a), b, a),
-        np.fmod: lambda a, b: _like(direct(fns.libm("fmod"))(a, b), a, b),
         np.sinc: lambda x: np.where(x == 0, 1.0, np.sin(math.pi * x) / (math.pi * x)),
         np.divmod: lambda a, b: (lift(a) // b, lift(a) % b),
     }
@@ -130,7 +145,10 @@ def astype(x: Tracer, dtype: Any, copy: bool = True) -> Tracer:
     if dtype.kind not in "biuf" or (dtype.kind == "f" and dtype.itemsize != 8):
         refuse(f"conversion to {dtype} does not compile")
     kind = "i" if dtype.kind == "u" and dtype.itemsize < 8 else dtype.kind
-    return Tracer(cast(x.node, kind))
+    if kind == "i" and dtype.itemsize < 8 and x.dtype != bool:  # it wraps around
+        limits = np.iinfo(dtype)
+        return ((Tracer(cast(x.node, kind)) - limits.min) & (limits.max - limits.min)) + limits.min
+    return x if kind == x.node.kind and not copy else Tracer(cast(x.node, kind))
 
 
 @implements(np.where)
@@ -147,26 +165,43 @@ def select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
     return default
 
 
+def _integer_power(base: Any, exponent: Any) -> Any:
+    """Square and multiply, which unlike a power of floats keeps every digit."""
+    negative = ValueError("Integers to negative integer powers are not allowed.")
+    fail_unless(~np.any(exponent < 0), negative)
+    bits = np.where(exponent > 63, 62 + (exponent & 1), exponent)  # beyond, only 0 and +-1 fit
+    result = 1
+    for k in range(6):
+        result, base = np.where((bits >> k) & 1, result * base, result), base * base
+    return result
+
+
 @implements(np.power)
 def power(base: Any, exponent: Any) -> Any:
     exponent, general = operand(exponent), direct(fns.POWER)
-    if isinstance(exponent, Node) or np.ndim(exponent):
-        return _like(general(base, exponent), base, exponent)
-    if exponent == 0.5:
+    fixed = not (isinstance(exponent, Node) or np.ndim(exponent))
+    if fixed and exponent == 0.5:
         return np.sqrt(base)
-    if abs(exponent) > _SMALL_POWER or not float(exponent).is_integer():
-        return _like(general(base, exponent), base, exponent)
+    whole = _whole(base, exponent)
+    small = fixed and abs(exponent) <= _SMALL_POWER and float(exponent).is_integer()
+    if not small or (whole and exponent < 0):
+        return _integer_power(lift(base), lift(exponent)) if whole else general(base, exponent)
     base = _like(base, base, exponent)
-    if exponent < 0 and base.dtype != float:
-        raise ValueError("Integers to negative integer powers are not allowed.")
     result = functools.reduce(np.multiply, [base] * abs(int(exponent)), np.ones_like(base))
     return 1 / result if exponent < 0 else result
+
+
+@implements(np.fmod)
+def fmod(a: Any, b: Any) -> Any:
+    if not _whole(a, b):
+        return direct(fns.libm("fmod"))(a, b)
+    return np.sign(lift(a)) * (abs(lift(a)) % abs(lift(b)))
 
 
 @implements(np.remainder)
 def remainder(a: Any, b: Any) -> Any:
     a, b = lift(a), lift(b)
-    if promote([a.node, b.node]) != "f":
+    if _whole(a, b):
         return np.where(b == 0, 0, a - a // b * b)
     rest = np.fmod(a, b)
     return np.where((rest != 0) & ((rest < 0) != (b < 0)), rest + b, rest)
@@ -174,25 +209,30 @@ def remainder(a: Any, b: Any) -> Any:
 
 @implements(np.floor_divide)
 def floor_divide(a: Any, b: Any) -> Any:
-    if promote([operand(a), operand(b)]) != "f":
+    if _whole(a, b):
         return direct(ops.FLOOR_DIVIDE)(a, b)
     return np.where(lift(b) == 0, real(a) / b, np.rint((a - remainder(a, b)) / b))
 
 
 @implements(np.round, np.around)
 def round_(x: Any, decimals: int = 0) -> Any:
-    return _like(np.rint(x * 10.0**decimals) / 10.0**decimals, x)
+    scale = 10.0 ** abs(decimals)
+    if decimals < 0:
+        return _like(np.rint(x / scale) * scale, x)
+    return x.copy() if _whole(x) else np.rint(x * scale) / scale
 
 
 @implements(np.clip)
 def clip(x: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
     low, high = min if a_min is None else a_min, max if a_max is None else a_max
-    x = lift(x) if low is None else np.maximum(lift(x), low)
+    x = lift(x).copy() if low is None else np.maximum(lift(x), low)
     return x if high is None else np.minimum(x, high)
 
 
 @implements(np.nan_to_num)
 def nan_to_num(x: Any, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
+    if _whole(x):
+        return x.copy()
     largest = np.finfo(float).max
     ends = [largest if posinf is None else posinf, -largest if neginf is None else neginf]
     return select([x != x, x == math.inf, x == -math.inf], [nan, *ends], x)
@@ -217,4 +257,6 @@ def logaddexp(a: Any, b: Any) -> Any:
 
 @implements(np.polyval)
 def polyval(coefficients: Any, x: Any) -> Any:
-    return functools.reduce(lambda total, c: total * x + c, coefficients, np.zeros_like(real(x)))
+    return functools.reduce(
+        lambda total, c: total * x + c, coefficients, np.zeros_like(lift(x) + 0)
+    )

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from probkit.engine.codegen.ir import Index, Value
-from probkit.engine.graph import Node, Primitive, literal_value
+from probkit.engine.graph import LITERAL, Node, Primitive, Shape, literal_value
 from probkit.engine.primitives.views import broadcast, repeated
 from probkit.engine.trace import bind, current, kind_of, literal, refuse
 
@@ -80,7 +80,7 @@ class _Cast(Elementwise):
             return x.args[0]  # integers are exact in a vector of floats
         if value is None or (kind != "b" and not math.isfinite(value)):
             return None
-        return literal(bool(value) if kind == "b" else value, kind)
+        return literal(value, kind)
 
     def element(self, node: Node, index: Index, lowering: Lowering) -> Value:
         x, kind = lowering.read(node.args[0], index if node.args[0].shape else ()), node.kind
@@ -140,9 +140,14 @@ def _floor_divide(a: Value, b: Value) -> Value:
     return unsafe.select(a * b, rounded_up.select(quotient - 1, quotient))
 
 
+def _shift_left(a: Value, b: Value) -> Value:
+    return (b & 63).equals(b).select(a << (b & 63), 0)
+
+
 def _shift_right(a: Value, b: Value) -> Value:
-    bits = (b > 63).select(63, b) & 63
-    return a.shift_signed(bits) if a.kind == "i" else (b > 63).select(0, a >> bits)
+    fits = (b & 63).equals(b)
+    bits = fits.select(b, 63)
+    return a.shift_signed(bits) if a.kind == "i" else fits.select(a >> bits, 0)
 
 
 def _test(name: str, lower: Callable[..., Value], fold: Callable[..., Any]) -> Elementwise:
@@ -169,22 +174,23 @@ NOT = _Involution("not", operator.invert, "b", fold=operator.not_)
 BIT_AND = Elementwise("bit_and", operator.and_, "iu")
 BIT_OR = Elementwise("bit_or", operator.or_, "iu")
 BIT_XOR = Elementwise("bit_xor", operator.xor, "biu")
-SHIFT_LEFT = Elementwise("shift_left", lambda a, b: (b > 63).select(0, a << (b & 63)), "iu")
+SHIFT_LEFT = Elementwise("shift_left", _shift_left, "iu")
 SHIFT_RIGHT = Elementwise("shift_right", _shift_right, "iu")
 WHERE = _Where("where", Value.select, "biuf", linear=True)
 CAST = _Cast("cast", Value.cast, linear=True)
 
 
 def _build(op: Elementwise, args: Sequence[Node], kind: str) -> Node:
-    shapes = {arg.shape for arg in args if arg.shape}
-    shape = np.broadcast_shapes(*shapes) if len(shapes) > 1 else next(iter(shapes), ())
+    shape: Shape = ()
+    for arg in args:
+        if arg.shape and arg.shape != shape:
+            shape = np.broadcast_shapes(shape, arg.shape) if shape else arg.shape
+    own = shape
     if shape:
         args = [repeated(arg) or broadcast(arg, shape) for arg in args]
+        own = max([arg.shape for arg in args])
     result = op.simplify(args, [literal_value(arg) for arg in args], kind)
-    if result is None:
-        own = shape if any(arg.shape for arg in args) else ()
-        result = bind(op, tuple(args), None, own, kind)
-    return broadcast(result, shape)
+    return broadcast(result or bind(op, tuple(args), None, own, kind), shape)
 
 
 def cast(x: Any, kind: str) -> Node:
@@ -194,9 +200,18 @@ def cast(x: Any, kind: str) -> Node:
     return x if x.kind == kind else _build(CAST, [x], kind)
 
 
-def promote(operands: Iterable[Any]) -> str:
+def _signed(x: Any) -> bool:
+    """Say whether a value is a signed integer, unlike Python's own, which adapt to others."""
+    plain = isinstance(x, int) or (isinstance(x, Node) and x.op is LITERAL)
+    return kind_of(x) == "i" and not plain
+
+
+def promote(operands: Sequence[Any]) -> str:
     """Return the kind that holds all of some nodes, numbers or arrays."""
-    return max(map(kind_of, operands), key=_ORDER.index)
+    kinds = {*map(kind_of, operands)}
+    if "f" in kinds or ("u" in kinds and any(map(_signed, operands))):
+        return "f"
+    return "u" if "u" in kinds else "i" if "i" in kinds else "b"
 
 
 def apply(op: Elementwise, *operands: Any) -> Node:

@@ -37,6 +37,8 @@ class _Effect(Primitive):
     def effect(self, params: Any) -> bool:
         return True
 
+    guarded = pinned = effect
+
     def varying(self, node: Node, args: Sequence[Any]) -> Any:
         return True
 

@@ -12,9 +12,17 @@ from probkit.engine.codegen.ir import Index, Value
 from probkit.engine.codegen.memory import Buffer
 from probkit.engine.codegen.schedule import Task
 from probkit.engine.graph import Node, Primitive, Shape
-from probkit.engine.primitives.arithmetic import cast, promote
+from probkit.engine.primitives.arithmetic import EQUAL, apply, cast, promote, where
 from probkit.engine.primitives.reduction import accumulate
-from probkit.engine.primitives.views import Mapping, broadcast, identity, locate, view
+from probkit.engine.primitives.views import (
+    Mapping,
+    broadcast,
+    identity,
+    iota,
+    locate,
+    reshape,
+    view,
+)
 from probkit.engine.trace import bind, literal
 
 if TYPE_CHECKING:
@@ -145,7 +153,16 @@ class _Update(Primitive):
 
     def pullback(self, node: Node, cotangent: Node, wanted: Sequence[bool]) -> Sequence[Any]:
         part, _ = written(node)
-        return [update(cotangent, part, literal(0, "f")), part.of(cotangent)]
+        own = part.of(cotangent)
+        if part.indices and math.prod(lead := part.indices[0].shape) > 1:
+            # Of several writes to one place, only the last counts.
+            places, order = Part(lead, None, part.indices), reshape(iota(math.prod(lead)), lead)
+            last = update(
+                broadcast(literal(0, "i"), node.shape[: len(part.indices)]), places, order
+            )
+            counts = apply(EQUAL, places.of(last), order)
+            own = where(reshape(counts, lead + (1,) * (len(own.shape) - len(lead))), own, 0.0)
+        return [update(cotangent, part, literal(0, "f")), own]
 
     def tasks(self, node: Node, lowering: Lowering) -> list[Task]:
         base, tasks = node.args[0], []

@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from probkit.engine.dispatch import Wrapper, array_function, array_ufunc, dispatch
 from probkit.engine.trace import refuse
-from probkit.engine.tracer import Tracer, lift
+from probkit.engine.tracer import Tracer, lift, node_of
 from probkit.engine.tree import is_traced
 from probkit.engine.twins.state import TWINS, side_effect
 
@@ -35,7 +35,7 @@ class Data(np.ndarray):
     def __getitem__(self, key: Any) -> Any:
         if type(key) is int or not is_traced(key):
             return super().__getitem__(key)
-        return lift(self)[key]
+        return _Borrowed(self)[key]
 
     def __setitem__(self, key: Any, value: Any) -> None:
         if is_traced(key, value) or not self.flags.writeable:
@@ -61,6 +61,22 @@ class Data(np.ndarray):
         if is_traced(v):
             return dispatch(np.searchsorted, (self, v, *args), kwargs)
         return np.asarray(self).searchsorted(v, *args, **kwargs)
+
+
+class _Borrowed(Tracer):
+    """An array's values under a traced index. A write to a view of them reaches the array."""
+
+    __slots__ = ("_array",)
+
+    def __init__(self, array: Data) -> None:
+        super().__init__(node_of(array))
+        self._array = array
+
+    def assign(self, value: Any) -> None:
+        if node_of(self._array) is not self.node:
+            refuse("it writes to a row of an array that has changed since. Write a[i, j] = x")
+        make_traced(self._array).assign(value)
+        super().assign(value)
 
 
 class Written(Data, Wrapper):
