@@ -16,7 +16,7 @@ from probkit.distributions.model import Model
 from probkit.distributions.model.support import DependentVariables
 from probkit.distributions.supports import Interval, Positive
 from probkit.engine import Array, Function, tree
-from probkit.engine.bounds import REJECTION, Bounds, find_bounds
+from probkit.engine.structure import REJECTION, Bounds, find_bounds
 from probkit.engine.traced import Traced
 
 #: A bound this many times further from the start than the start is from 0, or than 1, is left

@@ -12,7 +12,7 @@ from probkit.core.support import Real, Support, Variables
 from probkit.distributions.families.family import Family
 from probkit.distributions.families.truncated import Truncated
 from probkit.distributions.families.univariate import Univariate
-from probkit.distributions.maths.arrays import always, spread, tighter
+from probkit.distributions.maths.arrays import always, as_values, spread, tighter
 from probkit.distributions.supports import Box, Integer, Interval, Ordered, Positive
 from probkit.distributions.supports.vectors import OrderedBetween
 from probkit.engine import Array, Rng, is_traced, tree
@@ -61,7 +61,11 @@ class Narrowed(Distribution):
         return self.region
 
     def log_prob(self, x: Any) -> Array:
-        return np.where(self.region.contains(x), self.base.log_prob(x), -np.inf)[()]
+        x, (low, high) = as_values(x, "x"), self.region.bounds
+        inside = (
+            (x >= low) & (x <= high) if isinstance(self.region, _BOXES) else self.region.contains(x)
+        )
+        return np.where(inside, self.base.log_prob(x), -np.inf)[()]
 
     def normalised(self, fixed: bool) -> Distribution:
         """Return the same shape of density with exact draws, if that only takes a constant factor.

@@ -89,6 +89,11 @@ def as_family(value: Any) -> Family:
                 f"Expected a distribution, such as Normal(0, 1), not {value!r}."
             )
         return as_family(converted)
+    if hasattr(value, "normalised"):  # a Narrowed, whose module builds on this one
+        raise ArgumentTypeError(
+            "A part of another distribution must be normalised, which support= does not do. Use "
+            "Truncated."
+        )
     if isinstance(value.support, Variables):
         raise ArgumentTypeError("A distribution of named variables cannot be a part of another.")
     return Wrapped(value)

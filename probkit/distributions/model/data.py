@@ -1,5 +1,7 @@
 """Taking data, as people hold it, into a model."""
 
+import decimal
+import fractions
 import itertools
 from collections.abc import Mapping
 from typing import Any
@@ -64,11 +66,14 @@ def _plain_array(value: Any, name: str) -> Array | None:
         return None
     if array.dtype == object:
         missing = np.array([_is_missing(item) for item in array.flat], bool).reshape(array.shape)
-        array = np.array(array.tolist())
+        exact = decimal.Decimal | fractions.Fraction  # as databases give them
+        items = [float(item) if isinstance(item, exact) else item for item in array.flat]
+        array = np.array(items).reshape(array.shape)
     else:
         missing = array != array
-    if isinstance(value, np.ma.MaskedArray):
-        missing = missing | np.ma.getmaskarray(value)
+    rows = value if isinstance(value, list | tuple) and array.ndim > 1 else [value]
+    if any(isinstance(row, np.ma.MaskedArray) for row in rows):
+        missing = missing | np.ma.getmaskarray(np.ma.array(value))
     if missing.any():
         raise ArgumentError(
             f"{name!r} has a missing value (NaN){position(missing)}. Leave those rows out, or "
@@ -122,11 +127,16 @@ def _indexes(value: Any) -> Mapping[Any, Any]:
 
 
 def _shuffled(a: Any, b: Any) -> bool:
-    """Say whether two arrays have the same labels, or the same dimensions, in different orders."""
-    dims, others = (tuple(x.dims) if hasattr(x, "indexes") else () for x in (a, b))
+    """Say whether two arrays share labels in another order, or a dimension at another place."""
+    dims, others = (x.dims[::-1] if hasattr(x, "isel") else () for x in (a, b))
     first, second = _indexes(a), _indexes(b)
     pairs = ((first[dim], second[dim]) for dim in first.keys() & second.keys())
-    return (dims != others and set(dims) == set(others)) or any(
+    # Only if both meet at one length could NumPy's broadcasting pair the wrong dimensions.
+    crossed = any(
+        d != e and (d in others or e in dims) and a.sizes[d] == b.sizes[e]
+        for d, e in zip(dims, others)
+    )
+    return crossed or any(
         len(i) == len(j) and not i.equals(j) and i.isin(j).all() and j.isin(i).all()
         for i, j in pairs
     )

@@ -12,11 +12,10 @@ from probkit.core.distribution import Distribution
 from probkit.core.errors import ArgumentError, ArgumentTypeError
 from probkit.core.support import Support, Variables
 from probkit.distributions.dependencies import Dependent
-from probkit.distributions.families.narrowed import Narrowed
-from probkit.distributions.model.batches import covers
-from probkit.distributions.model.data import as_numbers, position, read_only
+from probkit.distributions.model.data import as_numbers
 from probkit.distributions.model.factor import Factor
 from probkit.distributions.model.graph import Graph, Node
+from probkit.distributions.model.observations import checked_observation
 from probkit.distributions.model.starts import DEFAULT, Region, region_for, whole_start
 from probkit.distributions.model.support import enclosing
 from probkit.distributions.scipy_stats.adapter import from_scipy
@@ -192,7 +191,9 @@ class _Walk:
             )
         has = frozenset(filter(distribution.provides, ("log_prob", "sample", "quantile")))
         if name in self._data:
-            self.values[name] = self._data[name] = self._observation(node, distribution, support)
+            self.values[name] = self._data[name] = checked_observation(
+                node, distribution, self.values
+            )
             shape, bounded = self._data[name].shape, isinstance(support, Interval)
             return attrs.evolve(
                 node, kind="observed", shape=shape, restricts=bounded, capabilities=has
@@ -218,29 +219,3 @@ class _Walk:
         if self._attempt % 3 == 2:  # any of the variables may be used as a scale
             return support.constrain(abs(rng.uniform(size=support.free_size)))[0]
         return self.regions.get(name, DEFAULT).draw(support, rng, 1.0 if self._attempt else 0.25)
-
-    def _observation(self, node: Node, distribution: Distribution, support: Support) -> Array:
-        name, value = node.name, self._data[node.name]
-        if isinstance(distribution, Narrowed):
-            raise ArgumentError(
-                f"{name!r} is observed, so its density must be normalised, which support= does "
-                "not do. Use Truncated."
-            )
-        if not covers(np.shape(value), distribution):
-            raise ArgumentError(
-                f"{name!r} is observed with shape {np.shape(value)}, but its distribution has "
-                f"shape {support.shape}. Check the lengths of the data, and for a column of "
-                "shape (n, 1) where (n,) is meant."
-            )
-        low, high = support.bounds
-        impossible = support.discrete and value != np.floor(value * 1.0)
-        if np.any((value < low) | (value > high)):  # which may be this point's fault
-            low, high = enclosing(node, support, self.values)[0].bounds
-            impossible = impossible | (value < low) | (value > high)
-        if np.any(impossible):
-            raise ArgumentError(
-                f"{name!r} has the value {np.asarray(value)[impossible][0]}{position(impossible)}, "
-                f"which a {type(distribution).__name__} like its own can never give. Correct the "
-                "data, or choose another distribution."
-            )
-        return read_only(value.astype(np.int64 if support.discrete else float, copy=False))

@@ -8,9 +8,10 @@ import numpy as np
 
 from probkit import engine
 from probkit.core.distribution import Distribution
-from probkit.core.errors import ArgumentTypeError, ParameterError
+from probkit.core.errors import ArgumentError, ArgumentTypeError, ParameterError
 from probkit.core.support import Point, Support
 from probkit.distributions.dependencies import Dependent
+from probkit.distributions.families.family import Family
 from probkit.distributions.families.narrowed import Narrowed
 from probkit.distributions.model.batches import log_probs, private
 from probkit.distributions.model.factor import Factor
@@ -156,6 +157,17 @@ class Values:
             raise ArgumentTypeError(
                 f"The function for {name!r} must always return a distribution, not {result!r}."
             )
+        if isinstance(result, Family) and (own := self.graph.nodes[name].support) is not None:
+            if result.shape != own.shape:
+                raise ArgumentError(
+                    f"{name!r} has shape {own.shape} at one point and {result.shape} at another. "
+                    "Give it the largest shape, and leave the spare elements unused."
+                )
+            if result._discrete != own.discrete:
+                raise ArgumentError(
+                    f"{name!r} is discrete at some points and continuous at others. Make it two "
+                    "variables, and a derived quantity that chooses between them."
+                )
         return result
 
     def pointwise(self, name: str) -> Array:

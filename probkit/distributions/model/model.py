@@ -8,7 +8,7 @@ import numpy as np
 
 from probkit import engine
 from probkit.core.distribution import Annotations, Distribution
-from probkit.core.errors import ArgumentError, ArgumentTypeError
+from probkit.core.errors import ArgumentError, ArgumentTypeError, ParameterError
 from probkit.core.support import Point, Support, check_names
 from probkit.distributions.dependencies import Dependent
 from probkit.distributions.model.data import (
@@ -16,6 +16,7 @@ from probkit.distributions.model.data import (
     as_observation,
     as_record,
     check_alignment,
+    position,
 )
 from probkit.distributions.model.discovery import Survey, as_definition, parents_of, survey
 from probkit.distributions.model.graph import Graph
@@ -224,6 +225,18 @@ class Model(Distribution):
         seen = self._survey()
         return draw_start(seen.graph, seen.regions, self.terms, rng)
 
+    def blame(self, x: Point) -> str:
+        """Say, for a message, which term is the first that is not finite at a point."""
+        values = self.graph.at(self._point(x))
+        for name in self.terms:
+            try:
+                terms = np.asarray(values.pointwise(name))
+            except ParameterError as error:
+                return f" There, in {name!r}: {error}"
+            if np.any(bad := ~np.isfinite(terms)):
+                return f" There {name!r} has the log-density {terms[bad][0]}{position(bad)}."
+        return ""
+
     def annotations(self) -> Annotations:
         seen = self._survey()
         observed = {name: seen.graph.data[name] for name in seen.graph.names("observed")}
@@ -247,9 +260,6 @@ class Model(Distribution):
         if self._seen is None:
             self._seen = survey(self._definitions, self._data, {})
         return self._seen
-
-    def _terms(self) -> tuple[str, ...]:
-        return self.terms
 
     def _recorded(self) -> list[str]:
         nodes = (self.graph.nodes[name] for name in self.graph.names("derived"))

@@ -13,7 +13,7 @@ from probkit.distributions.model.data import as_numbers
 from probkit.distributions.model.graph import Graph, Node, Values
 from probkit.distributions.supports import Integer, Interval, Ordered, Positive
 from probkit.engine import Array, is_traced
-from probkit.engine.function import trace_checked
+from probkit.engine.traced import trace_checked
 
 
 def support_at(values: Values, name: str) -> Support:

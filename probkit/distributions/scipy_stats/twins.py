@@ -22,7 +22,7 @@ from probkit.engine.numpy_api.wrappers import Annotated, elementwise
 from probkit.engine.trace import refuse
 from probkit.engine.tracer import lift
 from probkit.engine.twins import METHODS, Twin
-from probkit.engine.twins.library import ALWAYS, instead_of, original, substitute
+from probkit.engine.twins.library import ALWAYS, call_or_refuse, instead_of, original
 from probkit.engine.twins.state import twin
 
 _METHODS: dict[str, Callable[[Any, Array], Array]] = {
@@ -68,7 +68,7 @@ class _Frozen(Twin):
         if name in ("mean", "var", "std"):
             return getattr(self._original(), name)
         call = _univariate if hasattr(self._generic, "shapes") else _multivariate
-        evaluate = functools.partial(substitute, call, name, self._generic, name)
+        evaluate = functools.partial(call_or_refuse, call, name, self._generic, name)
         return lambda x=None: evaluate(original(x), *self._args, **self._kwargs)
 
 

@@ -256,3 +256,18 @@ def test_a_family_keeps_its_own_copy_of_a_parameter():
 def test_bad_input_is_refused_with_its_cause(build, error, message):
     with pytest.raises(error, match=message):
         build()
+
+
+@pytest.mark.parametrize(
+    ("mistake", "advice"),
+    [
+        (lambda: d.Normal().sample(10), "default_rng"),
+        (lambda: d.Exponential(2), "rate= or scale="),
+        (lambda: d.Gamma(2, 3), "rate= or scale="),
+        (lambda: d.Normal("m", 1), "lambda m"),
+        (lambda: d.Normal(d.Normal(), 1), "lambda m"),
+    ],
+)
+def test_habits_from_other_libraries_get_advice(mistake, advice):
+    with pytest.raises(TypeError, match=advice):
+        mistake()

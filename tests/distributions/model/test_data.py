@@ -1,8 +1,11 @@
 """Data as people hold it."""
 
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 
 import probkit as pk
 from tests.distributions.model.helpers import LINE, X, Y, assert_mean
@@ -121,3 +124,57 @@ def test_an_error_in_a_function_says_what_it_was_given():
     model = pk.Model(z=pk.Normal(0, 1, shape=2), y=lambda z, g: pk.Normal(z[g], 1))
     with pytest.raises(IndexError, match=r"'y'.* g: float64 array of shape \(3,\)"):
         pk.Run(model.observe(g=[0.0, 1.0, 1.0], y=[1, 2, 3]))
+
+
+def test_labelled_data_in_another_order_is_refused():
+    table = pd.DataFrame({"x": X, "y": Y}, index=list("uvwxyz"))
+    with pytest.raises(ValueError, match=r"'x' and 'y' .* different orders"):
+        LINE.observe(x=table.x, y=table.y[::-1])
+    with pytest.raises(TypeError, match="by name"):
+        LINE.observe(table)
+    renamed = LINE.observe(x=table.x, y=table.y.reset_index(drop=True))
+    assert renamed.log_prob(POINT) == LINE.observe(**table).log_prob(POINT)
+
+
+@pytest.mark.parametrize("dims", [("b", "a"), ("a",)])
+def test_dimensions_that_numpy_would_cross_are_refused(dims):
+    x = xr.DataArray(np.ones((2,) * len(dims)), dims=dims)
+    with pytest.raises(ValueError, match="different orders"):
+        LINE.observe(x=x, y=xr.DataArray(np.eye(2), dims=("a", "b")))
+
+
+def test_masks_count_inside_a_list():
+    with pytest.raises(ValueError, match=r"missing value .* \(0, 1\)"):
+        LINE.observe(y=[np.ma.array([1, 200], mask=[0, 1]), np.ma.array([1, 1])])
+
+
+def test_decimals_are_numbers():
+    model = LINE.observe(x=X, y=[Decimal(y) for y in Y])
+    assert model.log_prob(POINT) == LINE.observe(x=X, y=Y).log_prob(POINT)
+
+
+@pytest.mark.parametrize(
+    ("likelihood", "y", "message"),
+    [
+        (lambda a: pk.Gamma(a, rate=1), [1, 0], "0 at position 1.* zero or infinite"),
+        (lambda a: pk.LogNormal(a), [1, 0], "0 at position 1.* zero or infinite"),
+        (lambda a: pk.Beta(a, a), [1, 0.5], "1.0 at position 0.* zero or infinite"),
+        (lambda a: pk.Dirichlet([a, a]), [[0.5, 0.5], [0, 1]], r"0.0 at position \(1, 0\)"),
+        (lambda a: pk.Dirichlet([a, a]), [0.33, 0.66], "sum to 1"),
+    ],
+)
+def test_observations_without_a_finite_density_are_named(likelihood, y, message):
+    with pytest.raises(ValueError, match=message):
+        pk.sample(pk.Model(a=pk.HalfNormal(), y=likelihood).observe(y=y))
+
+
+def test_an_edge_with_a_finite_density_may_be_observed():
+    model = pk.Model(a=pk.Flat(), y=lambda a: pk.Exponential(rate=a)).observe(y=[0, 1])
+    assert model.log_prob({"a": 1}) == -1
+
+
+def test_the_term_that_rules_a_point_out_is_named():
+    model = pk.Model(a=pk.HalfNormal(), y=lambda a, t: pk.Poisson(a * t))
+    assert "'y' has the log-density -inf at position 1" in model.observe(y=[1, 1], t=[1, 0]).blame(
+        {"a": 1}
+    )

@@ -121,3 +121,24 @@ def test_an_observed_variable_cannot_be_narrowed():
     model = pk.Model(m=pk.Normal(0, 1), y=lambda m: pk.Normal(m, 1, support=pk.Positive()))
     with pytest.raises(pk.ArgumentError, match="Truncated"):
         pk.Run(model.observe(y=1))
+
+
+@pytest.mark.parametrize(
+    ("prior", "message"),
+    [
+        (lambda k: pk.Normal(shape=k + 1), "has shape .* at one point"),
+        (lambda k: pk.Normal() if k else pk.Poisson(2), "discrete at some points"),
+        (lambda k: pk.Poisson(2) if k else pk.Normal(), "discrete at some points"),
+    ],
+)
+def test_a_variable_keeps_its_shape_and_kind(prior, message):
+    model = pk.Model(k=pk.Bernoulli(0.5), z=prior, y=lambda z: pk.Normal(np.sum(z))).observe(y=1)
+    with pytest.raises(ValueError, match=message):
+        pk.sample(model, seed=1)
+
+
+def test_a_narrowed_density_is_elementwise_and_no_part_of_a_mixture():
+    narrowed = pk.Normal(support=pk.Positive())
+    np.testing.assert_array_equal(narrowed.log_prob([1, -1]), [pk.Normal().log_prob(1), -np.inf])
+    with pytest.raises(TypeError, match="Use Truncated"):
+        pk.Mixture([narrowed, pk.Normal()])

@@ -1,1 +1,0 @@
-from probkit.distributions.families.counts import Multinomial  # noqa: F401

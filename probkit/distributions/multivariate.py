@@ -1,1 +1,0 @@
-from probkit.distributions.families.multivariate import MultivariateNormal  # noqa: F401
