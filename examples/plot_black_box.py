@@ -3,7 +3,8 @@ An ODE model as a black box
 ===========================
 
 An epidemic follows the SIR equations, and each day's count of the sick is Poisson. SciPy solves
-the equations, so the log-density cannot be compiled. probkit samples it as it is.
+the equations, so the log-density cannot be compiled. probkit samples it as it is. The figure needs
+``pip install corner``.
 """
 
 import arviz as az

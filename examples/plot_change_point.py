@@ -28,20 +28,22 @@ model = pk.Model(
 
 print(pk.Gibbs().describe(model))
 idata = pk.sample(model, seed=1)
-print(az.summary(idata, var_names=["early", "late", "switch"]))
+print(az.summary(idata, var_names=["early", "late"]))
 
 # %%
-# The mean rate falls gradually, because the year is uncertain.
+# The mean rate falls over a few years, because the year is uncertain.
 
 rate = idata.posterior["rate"].values.reshape(-1, len(years))
 switch = idata.posterior["switch"].values.ravel()
 
-figure, (top, bottom) = plt.subplots(2, sharex=True, height_ratios=[2, 1], layout="constrained")
-top.plot(years, counts, ".", color="0.4", label="simulated counts")
-top.plot(years, rate.mean(axis=0), label="mean rate")
+figure, (top, bottom) = plt.subplots(
+    2, sharex=True, height_ratios=[2, 1], figsize=(9, 4.5), layout="constrained"
+)
+top.plot(years, counts, ".", color="0.4", label="Simulated counts")
+top.plot(years, rate.mean(axis=0), label="Mean rate")
 top.fill_between(years, *np.quantile(rate, [0.05, 0.95], axis=0), alpha=0.3, label="90% interval")
-top.set_ylabel("count")
+top.set_ylabel("Count")
 top.legend()
 bottom.bar(years, np.bincount(switch - years[0], minlength=len(years)) / len(switch))
-bottom.set(xlabel="year", ylabel="probability of the switch")
+bottom.set(xlabel="Year", ylabel="P(switch)")
 plt.show()

@@ -122,7 +122,7 @@ def check_sampler(sampler: Sampler, target: Any = None, *, seed: int | None = 0)
 
 
 def check_proposal(proposal: Proposal, target: Any = None, *, seed: int | None = 0) -> None:
-    """Check a proposal inside :class:`~probkit.MetropolisHastings`, as :func:`check_sampler` does.
+    """Check a proposal inside :class:`~probkit.MetropolisHastings`, as a sampler is checked.
 
     >>> import probkit as pk
     >>> check_proposal(pk.RandomWalk(2.0), pk.Normal(0, 1))

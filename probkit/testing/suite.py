@@ -112,7 +112,8 @@ class Suite:
         if all(self._refusals.values()):
             problem, refusal = next(iter(self._refusals.items()))
             raise AssertionError(
-                f"{self.name} runs on none of the targets. It refuses {problem}: {refusal}{self.hint}"
+                f"{self.name} runs on none of the targets.{self.hint} It refuses {problem}: "
+                f"{refusal}"
             )
 
     def problems(self) -> list[Problem]:
