@@ -1,1 +1,1 @@
-"""How the adaptive proposal tunes: a ``learner`` fits a ``frame`` and ``clusters`` to a ``trail``."""
+"""Tuning of the adaptive proposal: a ``learner`` fits a ``frame`` and ``clusters``."""

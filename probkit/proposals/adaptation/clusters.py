@@ -107,8 +107,10 @@ class StudentMixture:
         return new, here - self.log_prob(new)
 
 
-def best_mixture(u: Array, log_prob: Array, clusters: int, worth: float) -> StudentMixture:
-    """Return the mixture whose log-density follows the target's best, at rows worth so many draws.
+def best_mixture(
+    plain: StudentMixture, u: Array, log_prob: Array, clusters: int, worth: float
+) -> StudentMixture:
+    """Return ``plain`` or up to so many clusters: whichever follows ``log_prob`` best at ``u``.
 
     Overfitting makes that worse too, so no draws need to be held out. Where the mixture is too
     thin, chains stick, so large importance weights count extra.
@@ -119,8 +121,7 @@ def best_mixture(u: Array, log_prob: Array, clusters: int, worth: float) -> Stud
         log_weights = np.minimum(log_weights - log_weights.mean(), 500)
         return float(np.mean(abs(log_weights)) + np.log(np.mean(np.exp(log_weights))))
 
-    best = StudentMixture.standard(u.shape[1])
-    least = misfit(best)
+    best, least = plain, misfit(plain)
     if least < _MISFIT + u.shape[1] / np.sqrt(worth):
         return best
     rng = np.random.default_rng(len(u))

@@ -46,7 +46,7 @@ class Frame:
         # direction, but a real one survives (Lam 2016, Annals of Statistics 44, 928).
         axes, variances = _along_axes(a, b)
         gain = np.log(np.diag(b) / np.maximum(variances, 1e-15)).sum() / 2  # in log-likelihood
-        if size > _FEW and gain < 0.1 + size / max(worth, size / 2):
+        if size > _FEW and gain < min(size / (worth + 1), 0.5):
             return cls.diagonal(mean, sd)
         if worth >= 5 * size**2:
             return cls._of(mean, sd, (a + b) / 2)
