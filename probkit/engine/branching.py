@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dis
 from collections.abc import Callable
 from pathlib import Path
@@ -106,23 +107,23 @@ def explore(
     scope: Scope, run: Callable[[], Any], on_raise: Callable[[Exception], None]
 ) -> list[tuple[Node | None, Any]]:
     """Call ``run`` once for each path. Return the condition and result of those that return."""
-    trace = current()
+    trace, printed = current(), scope.printed
     results = []
-    scope.pending.append({})
-    while scope.pending:
-        scope.start_path(scope.pending.pop())
-        try:
-            result = run()
-            results.append((scope.guard, result))
-            if scope.printed:
-                refuse("it turns a traced value into text. Remove the printing or the f-string")
-        except Exception as error:
-            last_hope = not (results or scope.pending)
-            if trace.refusal is None and (last_hope or not _deliberate(error)):
-                raise
-            if trace.refusal is None:
-                on_raise(error)
-        if trace.refusal is not None:
-            raise trace.refusal
-    scope.guard = None
+    with contextlib.closing(scope.each_path()) as paths:
+        for _ in paths:
+            scope.printed = printed
+            try:
+                result = run()
+                results.append((scope.guard, result))
+                if scope.printed:
+                    refuse("it turns a traced value into text. Remove the printing or the f-string")
+            except Exception as error:
+                last_hope = not (results or scope.pending)
+                if trace.refusal is None and (last_hope or not _deliberate(error)):
+                    raise
+                if trace.refusal is None:
+                    on_raise(error)
+            if trace.refusal is not None:
+                raise trace.refusal
+    scope.printed = printed
     return results

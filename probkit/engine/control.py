@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import math
 from collections.abc import Callable
@@ -27,7 +28,7 @@ from probkit.engine.primitives.results import bind_many
 from probkit.engine.primitives.views import reshape
 from probkit.engine.session import current_session
 from probkit.engine.trace import current, refuse, tracing
-from probkit.engine.tracer import Tracer, node_of, nodes_of
+from probkit.engine.tracer import Tracer, node_of, nodes_of, with_nodes
 
 Carry = TypeVar("Carry")
 
@@ -69,6 +70,15 @@ def trace_paths(
         taken = functools.reduce(functools.partial(apply, OR), outcomes[nodes])
         merged = tuple(where(taken, new, old) for new, old in zip(nodes, merged))
     return template, list(merged)
+
+
+def joined(function: Callable[..., Carry], *args: Any) -> Carry:
+    """Trace a call, and join its paths, so that what follows it is traced once for all lanes."""
+
+    def run() -> Any:  # a path may write to its arguments
+        return function(*tree.map_leaves(copy.copy, args))
+
+    return with_nodes(*trace_paths(run))  # type: ignore[no-any-return]
 
 
 def _differ(a: Node, b: Node) -> bool:

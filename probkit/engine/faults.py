@@ -31,7 +31,7 @@ class _Fault(type(FAIL)):  # type: ignore[misc]
 
     def rebuild(self, node: Node, args: Sequence[Node]) -> list[Node] | None:
         trace = current()
-        return [] if trace._rewriting and not trace.final else None
+        return [] if trace.rewriting and not trace.final else None
 
 
 FAULT = _Fault("fault")

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
 
 from probkit.engine import tree
-from probkit.engine.control import tally
+from probkit.engine.control import joined, tally
 from probkit.engine.errors import CompileError
 from probkit.engine.generator import GENERATOR
 from probkit.engine.graph import DTYPES, Type
@@ -99,7 +100,7 @@ class Recurrence:
             def body(loop: tuple[Any, ...]) -> tuple[Any, ...]:
                 done, position, wait, state = loop
                 tally("steps")
-                state, extra = self._step(current, state, GENERATOR)
+                state, extra = joined(functools.partial(self._step, current), state, GENERATOR)
                 for i in range(len(self._views)):
                     write = self._recorder(i, position, capacity, addresses)
                     when((wait == 1) & (chosen == i), write, (state, extra))
@@ -119,7 +120,7 @@ class Recurrence:
 
     def _recorder(self, view: int, position: Any, capacity: Any, addresses: Tracer) -> Any:
         def write(both: tuple[Any, Any]) -> tuple[Any, Any]:
-            values = {key: node_of(x) for key, x in self._views[view](*both).items()}
+            values = {key: node_of(x) for key, x in joined(self._views[view], *both).items()}
             self.layouts[view] = {key: node.type for key, node in values.items()}
             pairs = [n for i, node in enumerate(values.values()) for n in (addresses[i].node, node)]
             bind_many(RECORD, [guard(), position.node, capacity.node, *pairs], None, [])

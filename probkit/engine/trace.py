@@ -6,7 +6,7 @@ import math
 import sys
 import sysconfig
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
@@ -68,11 +68,23 @@ class Scope:
         #: Whether the current path has turned a traced value into text.
         self.printed = False
 
-    def start_path(self, forced: dict[Node, bool]) -> None:
-        """Begin again from the top. The paths' common start then makes the same nodes."""
-        self.forced, self.decisions, self.guard = forced, {}, None
-        self.pins, self.printed = 0, False
-        self.paths += 1
+    def each_path(self) -> Generator[None, None, None]:
+        """Yield at the start of each path of the code that follows. Close it to rejoin them.
+
+        Every path begins from the same state, so their common start makes the same nodes.
+        """
+        outer = self.decisions, self.guard, self.forced, self.pending, self.paths
+        self.pending, self.paths = [{}], 0
+        first = most = self.pins
+        try:
+            while self.pending:
+                self.decisions, self.guard = dict(outer[0]), outer[1]
+                self.forced, self.pins, self.paths = self.pending.pop(), first, self.paths + 1
+                yield
+                most = max(most, self.pins)
+        finally:
+            self.decisions, self.guard, self.forced, self.pending, self.paths = outer
+            self.pins = max(most, self.pins)
 
     def input(self, type_: Type) -> Node:
         return Node(INPUT, (), None, *type_, self)
@@ -114,9 +126,9 @@ class Trace:
         self.refusal: CompileError | None = None
         #: Whether hand-written derivatives may be dropped, all gradients having been taken.
         self.final = final
-        self._rewriting = rewriting
-        self._node_budget = math.inf if rewriting else MAX_NODES
-        self._steps = 0
+        self.rewriting = rewriting
+        self._nodes_left = math.inf if rewriting else MAX_NODES
+        self._steps_left = math.inf if rewriting else MAX_STEPS
         self._data: dict[Any, list[Node]] = {}
 
     @contextmanager
@@ -137,6 +149,10 @@ class Trace:
         finally:
             self.scope = outer
 
+    def lift_limits(self) -> None:
+        """Stop counting operations, since those that follow only simplify the graph."""
+        self._nodes_left = self._steps_left = math.inf
+
     def bind(
         self, op: Primitive, args: tuple[Node, ...], params: Any, shape: Shape, kind: str
     ) -> Node:
@@ -153,13 +169,13 @@ class Trace:
             pin = scope.pins = scope.pins + 1
         key = (op, args, params, shape, kind, pin)
         node = scope.table.get(key)
-        self._steps += 1
+        self._steps_left -= 1
         if node is None:
             node = scope.table[key] = Node(op, args, params, shape, kind, scope)
-            self._node_budget -= 1
+            self._nodes_left -= 1
             if pin and op.effect(params):
                 scope.effects[node] = None
-        if self._node_budget < 0 or self._steps > MAX_STEPS:
+        if self._nodes_left < 0 or self._steps_left < 0:
             refuse(
                 f"it takes more than {MAX_NODES:,} operations. Replace Python loops over data "
                 "with array operations, or with scan"
@@ -176,15 +192,15 @@ class Trace:
             return self.data(value.astype(DTYPES[kind], copy=False))
         if kind == "f":
             value = float(value)
-            if value in _LITERALS or value != value or self._rewriting:
+            if value in _LITERALS or value != value or self.rewriting:
                 return self.literal(value, kind)
-        elif kind == "b" or isinstance(value, int) or self._rewriting:
+        elif kind == "b" or isinstance(value, int) or self.rewriting:
             return self.literal(value, kind)
         return self.data(np.array(value, DTYPES[kind]), copy=False)
 
     def data(self, array: np.ndarray, copy: bool = True) -> Node:
         """Return the one data node that holds a snapshot of ``array``."""
-        assert not self._rewriting, "a rewritten graph has no way to receive new data"
+        assert not self.rewriting, "a rewritten graph has no way to receive new data"
         glimpse = array.flat[:: array.size // 16 + 1] if array.ndim else array
         kind = array.dtype.kind
         alike = self._data.setdefault((array.shape, kind, glimpse.tobytes()), [])

@@ -91,9 +91,12 @@ def _record(
         FAULTS.reset(token)
     if errors:
         check(Tracer(_any(returns)), run_plain, *map(Tracer, inputs))
-    if faults:
-        fault(roll([_any(faults)])[0], run_plain, *inputs)
-    return result, roll(outputs)
+    current().lift_limits()
+    if not faults:
+        return result, roll(outputs)
+    failed, *outputs = roll([_any(faults), *outputs])
+    fault(failed, run_plain, *inputs)
+    return result, outputs
 
 
 def trace_alone(

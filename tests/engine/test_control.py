@@ -87,3 +87,20 @@ def test_a_recurrence_whose_state_starts_as_an_integer_keeps_its_fractions():
         for _ in range(3):
             state, streams = recurrence(None, state, streams, 1, 0, engine.Tape(3, 1))
     np.testing.assert_array_equal(state["x"], np.full((3, 2), 0.75))
+
+
+def test_a_recurrence_records_each_row_from_its_own_path():
+    def step(settings, x, rng):
+        x[1] += 1
+        return (x + 1, 0.5) if x[0] % 2 else (3 * x + 1, 2)
+
+    def view(x, extra):
+        return {"x": x if x[1] % 3 else -x, "extra": extra}
+
+    tapes = engine.Tape(7, 4), engine.Tape(7, 4)
+    for compile, tape in zip((True, False), tapes):
+        with engine.Session(compile=compile):
+            recurrence = engine.Recurrence(step, [view], "step", tunable=False)
+            start = np.arange(21.0).reshape(7, 3)
+            recurrence(None, start, np.ones((7, 4), np.uint64), 4, 0, tape)
+    np.testing.assert_equal(tapes[0].arrays, tapes[1].arrays)

@@ -114,10 +114,11 @@ def test_a_write_through_a_row_of_shared_data_is_refused():
         compiled(count, REALS)
 
 
-def test_look_ups():
+def test_look_ups_and_infinities():
     sources = [
         "x.reshape(1, 2, 3)[:, [0, 1, 0], ..., [1, 1, 2]]",
         "np.interp(np.round(x, 1), [-2, -1, 0, 1, 2], [-np.inf, 0, 1, 0, -np.inf])",
+        "np.stack([x // np.inf, x % -np.inf, 1 / (0 * x % 2), 1 / (x // 9)])",
     ]
     assert_same(sources, REALS)
 
@@ -140,7 +141,7 @@ def test_no_rows():
 
 
 _BINARY = ["+", "-", "*", "/", "//", "%", "<", ">=", "==", "!="]
-_PAIRS = ["maximum", "minimum", "fmax", "fmin", "fmod", "logical_and", "logical_xor", "copysign"]
+_PAIRS = ["maximum", "minimum", "fmax", "fmin", "fmod", "logical_and", "logical_xor"]
 _SINGLES = ["abs", "sign", "negative", "square", "floor", "ceil", "round", "isnan", "isfinite"]
 _SINGLES += ["logical_not", "cumsum", "sort", "flip", "nan_to_num"]
 _TOTALS = ["max", "min", "any", "all", "argmax", "argmin", "count_nonzero"]

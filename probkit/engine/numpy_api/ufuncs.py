@@ -198,20 +198,27 @@ def fmod(a: Any, b: Any) -> Any:
     return np.sign(lift(a)) * (abs(lift(a)) % abs(lift(b)))
 
 
+def _wraps(rest: Any, divisor: Any) -> Any:
+    """Say where rounding a quotient down differs from rounding it to zero."""
+    return (rest != 0) & ((rest < 0) != (divisor < 0))
+
+
 @implements(np.remainder)
 def remainder(a: Any, b: Any) -> Any:
     a, b = lift(a), lift(b)
     if _whole(a, b):
         return np.where(b == 0, 0, a - a // b * b)
     rest = np.fmod(a, b)
-    return np.where((rest != 0) & ((rest < 0) != (b < 0)), rest + b, rest)
+    return np.copysign(np.where(_wraps(rest, b), rest + b, rest), b)
 
 
 @implements(np.floor_divide)
 def floor_divide(a: Any, b: Any) -> Any:
     if _whole(a, b):
         return direct(ops.FLOOR_DIVIDE)(a, b)
-    return np.where(lift(b) == 0, real(a) / b, np.rint((a - remainder(a, b)) / b))
+    a, b = real(a), real(b)
+    rest = np.fmod(a, b)
+    return np.where(b == 0, a / b, np.copysign(np.rint((a - rest) / b) - _wraps(rest, b), a / b))
 
 
 @implements(np.round, np.around)

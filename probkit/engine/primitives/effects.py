@@ -94,6 +94,7 @@ class _Record(_Effect):
     """Writes values to C-ordered arrays of shape (row, capacity, ...), at one position.
 
     Its arguments are a guard, the position, the capacity, then an address and a value for each.
+    It writes all lanes or none, so it must not stand on a path that only some of them take.
     """
 
     def emit(self, node: Node, lowering: Lowering) -> list[Buffer]:

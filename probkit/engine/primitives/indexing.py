@@ -142,14 +142,21 @@ class _Update(Primitive):
     linear = True
 
     def viewed(self, node: Node, mapping: Mapping, shape: Shape) -> Node | None:
-        # Code that fills an array one element at a time, and reads it back, needs no array.
-        while node.op is self and not shape and not node.args[1].shape and node.params[0][0]:
-            if node.params[0][0] == mapping:
-                return node.args[1]
+        # Code that fills an array an element or a row at a time, and reads it back, needs no array.
+        while node.op is self:
+            value, own = node.args[1], node.params[0][0]
+            lead = len(node.shape) - len(value.shape)
+            whole = (
+                own
+                and value.shape == node.shape[lead:]
+                and own[lead:] == identity(len(value.shape))
+            )
+            if not whole or any(axis >= 0 for axis, _, _ in (*own[:lead], *mapping[:lead])):
+                return None
+            if all(a[1] == b[1] for a, b in zip(own[:lead], mapping)):
+                return view(value, mapping[lead:], shape)
             node = node.args[0]
-            if node.op is not self:
-                return view(node, mapping, shape)
-        return None
+        return view(node, mapping, shape)
 
     def pullback(self, node: Node, cotangent: Node, wanted: Sequence[bool]) -> Sequence[Any]:
         part, _ = written(node)

@@ -58,6 +58,11 @@ def replay(graph: Graph, args: Sequence[Node]) -> list[Node]:
     return [new[nodes[i]] for i in graph.outputs]
 
 
+def rebuilt(node: Node, args: Sequence[Node]) -> Node:
+    """Apply a node's operation, which has one result, to other arguments."""
+    return node.op.rebuild(node, args) or bind(node.op, tuple(args), node.params, *node.type)
+
+
 def replace_nodes(outputs: Sequence[Node], new: dict[Node, Node]) -> list[Node]:
     """Return outputs with some nodes replaced. Whatever is pinned keeps its old arguments."""
     for node in toposort(outputs, lambda n: () if n in new or n.op.pinned(n.params) else n.args):

@@ -6,8 +6,9 @@ from typing import Any
 from probkit.engine import tree
 from probkit.engine.graph import Node, toposort
 from probkit.engine.primitives.indexing import GATHER, Part
+from probkit.engine.primitives.results import rebuilt
 from probkit.engine.primitives.views import broadcast, repeated
-from probkit.engine.trace import bind, current
+from probkit.engine.trace import current
 from probkit.engine.tracer import Tracer, node_of
 
 
@@ -44,8 +45,7 @@ def _rebuild(node: Node, args: Sequence[Any]) -> Any:
     if node.op is GATHER and all(map(repeated, args[1:])):  # one row, read once
         row = node.shape[len(args[1].shape) :]
         return broadcast(Part(row, None, tuple(map(repeated, args[1:]))).of(args[0]), node.shape)  # type: ignore[arg-type]
-    result = node.op.rebuild(node, args)
-    return result or bind(node.op, tuple(args), node.params, node.shape, node.kind)
+    return rebuilt(node, args)
 
 
 def substitute(value: Any, replacements: Mapping[Node, Any]) -> Tracer:

@@ -178,6 +178,3 @@ def _ufunc_method(method: Any) -> Callable[..., Any]:
         return adopt(method(original(first), *original(args), **original(kwargs)))
 
     return call
-
-
-substitute = call_or_refuse

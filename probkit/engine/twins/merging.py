@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable
 from typing import Any
 
@@ -35,26 +36,21 @@ def _join(paths: list[tuple[Any, Any]]) -> Any:
 
 def _explore(scope: Scope, run: Callable[[], Any], arrays: list[Tracer]) -> list[tuple[Any, Any]]:
     """Trace the rest of a call's paths. Give none if one raises, or writes to an argument."""
-    outer = scope.forced, scope.decisions, scope.pending, scope.guard, scope.paths
-    nodes, paths = [array.node for array in arrays], []
-    scope.pending, scope.paths = [{}], 0
+    nodes, results = [array.node for array in arrays], []
     try:
-        while scope.pending:
-            scope.forced, scope.decisions, scope.guard = scope.pending.pop(), {**outer[1]}, outer[3]
-            scope.paths += 1
-            result = run()
-            paths.append((guard(), result))
-            written = any(array.node is not node for array, node in zip(arrays, nodes))
-            if written and (scope.pending or len(paths) > 1):
-                break
-        else:
-            return paths
+        with contextlib.closing(scope.each_path()) as paths:
+            for _ in paths:
+                result = run()
+                results.append((guard(), result))
+                written = any(array.node is not node for array, node in zip(arrays, nodes))
+                if written and (scope.pending or len(results) > 1):
+                    break
+            else:
+                return results
     except CompileError:
         raise
     except Exception:  # the caller's own paths deal with it
         pass
-    finally:
-        scope.forced, scope.decisions, scope.pending, scope.guard, scope.paths = outer
     for array, node in zip(arrays, nodes):
         array.assign(Tracer(node))
     return []

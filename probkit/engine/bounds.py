@@ -1,1 +1,0 @@
-from probkit.engine.structure.bounds import *  # noqa: F403
