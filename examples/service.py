@@ -39,6 +39,7 @@ class Fits:
         self._ids = itertools.count(1)
 
     def start(self, x, y, draws=1000, thin=1):
+        x, y = np.asarray(x, float), np.asarray(y, float)
         run = pk.Run(MODEL.observe(x=x, y=y), draws=draws, thin=thin, threads=1, progress=False)
         key = str(next(self._ids))
         self._fits[key] = run, self._pool.submit(run.advance)
@@ -74,6 +75,9 @@ class Fits:
 
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
+        if self.path != "/fits":
+            self._send(404, {"error": "Post to /fits."})
+            return
         try:
             request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             self._send(202, self.server.fits.start(**request))
@@ -105,6 +109,7 @@ class Handler(BaseHTTPRequestHandler):
 @contextlib.contextmanager
 def serving(port):
     """Serve on a thread, and yield the address."""
+    pk.sample(pk.Normal(0, 1), draws=10)  # imports ArviZ now, and not in the first request
     with ThreadingHTTPServer(("127.0.0.1", port), Handler) as server:
         server.fits = Fits()
         threading.Thread(target=server.serve_forever, args=(0.05,)).start()

@@ -29,10 +29,14 @@ PAGES = {
 }
 #: A contract is stated once, on its base class. Other classes show only these members.
 MEMBERS = {
-    **dict.fromkeys([*PAGES["Base classes"][0].split(), "Family", "Options", "Run"], ""),
+    **dict.fromkeys([*PAGES["Base classes"][0].split(), "Options", "Run"], ""),
+    **dict.fromkeys(["conjugacy.Prior", "conjugacy.Residual", "conjugacy.Rule"], ""),
+    "Family": "log_prob, sample, mean, var, std",
     "Gibbs": "describe",
     "Model": "observe, label, prior, log_likelihood",
 }
+#: Pages whose entries are hardly longer than a table of them would be.
+BRIEF = {"Families", "Supports", "Errors", "Testing"}
 
 
 def lookup(name):
@@ -68,6 +72,8 @@ def entry(name):
     if issubclass(value, Exception):
         return f".. autoexception:: probkit.{name}\n   :show-inheritance:\n"
     members = f"   :members: {MEMBERS[name]}\n" if name in MEMBERS else ""
+    if name in ("Kernel", "Population"):  # theirs only raises
+        members += "   :exclude-members: draw\n"
     return f".. autoclass:: probkit.{name}\n{members}"
 
 
@@ -78,6 +84,7 @@ def write(app):
         stale.unlink()
     for title, names in arrange().items():
         summary = [".. autosummary::", "   :nosignatures:", "", *(f"   {name}" for name in names)]
+        summary = [] if title in BRIEF else summary
         lines = [title, "=" * len(title), "", ".. currentmodule:: probkit", "", *summary, ""]
         text = "\n".join([*lines, *map(entry, names)])
         (folder / f"{title.split()[0].lower()}.rst").write_text(text)
@@ -85,13 +92,12 @@ def write(app):
 
 def hide_private_fields(app, what, name, value, options, signature, annotation):
     """Leave out the keywords through which a class hands its tuning to a copy of itself."""
-    if not (inspect.isclass(value) and attrs.has(value)):
+    if not (inspect.isclass(value) and issubclass(value, pk.Sampler | pk.Proposal)):
         return None
-    private = {field.alias for field in attrs.fields(value) if field.name.startswith("_")}
+    fields = attrs.fields(value) if attrs.has(value) else ()
+    private = {field.alias for field in fields if field.kw_only and field.name.startswith("_")}
     whole = inspect.signature(value)
-    shown = [
-        p for p in whole.parameters.values() if p.name not in private or p.kind < p.KEYWORD_ONLY
-    ]
+    shown = [parameter for key, parameter in whole.parameters.items() if key not in private]
     return stringify_signature(whole.replace(parameters=shown), show_annotation=False), None
 
 
