@@ -77,7 +77,7 @@ class AdaptiveProposal(Proposal):
         log_hastings: Array = 0.0
         if not self.local:
             u, fitted = tuning.frame.whiten(start), (move == FRESH) | (move == TURN)
-            new, log_ratio = tuning.mixture.move(u, move == FRESH, tuning.turn * shrink, rng)
+            new, log_ratio = tuning.mixture.move(u, z, move == FRESH, tuning.turn * shrink, rng)
             step, log_hastings = np.where(fitted, new - u, step), np.where(fitted, log_ratio, 0.0)
         alone = np.where(np.arange(size) == i, tuning.scales * z, 0.0)
         y = start + np.where(move == COORDINATE, alone, tuning.frame.stretch(step))

@@ -157,7 +157,7 @@ class Chains(Runner):
 
     def _open_window(self, step: int) -> OpenWindow:
         begin, end = next(span for span in self._spans if span[1] > step)
-        return OpenWindow(begin, end, self.state.x.shape)
+        return OpenWindow(begin, end, self.state)
 
     def _note_name(self, window: OpenWindow) -> str:
         return f"window-{window.end}{'-again' if self._refuted else ''}"

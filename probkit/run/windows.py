@@ -1,15 +1,14 @@
 """The windows of warm-up: where each ends, and what is recorded in it for a kernel to adapt to."""
 
 import itertools
-import math
 from collections.abc import Mapping
 from typing import Any
 
 from probkit.core.kernel import Kernel, State, Stats, Window
-from probkit.engine import Array, Tape
+from probkit.engine import Array, Tape, tree
 
-#: The most positions' numbers that a window holds; a longer one is thinned.
-_NUMBERS = 4_000_000
+#: The most numbers of states that a window holds; a longer one is thinned.
+_NUMBERS = 8_000_000
 _STATS = "stats/"
 
 
@@ -33,12 +32,13 @@ def window_view(state: State, stats: Stats) -> dict[Any, Array]:
 
 
 class OpenWindow:
-    """The record of the steps from ``begin`` to ``end``, for positions of (chain, size)."""
+    """The record of the steps from ``begin`` to ``end``, of chains that are in such a state."""
 
-    def __init__(self, begin: int, end: int, shape: tuple[int, ...]) -> None:
+    def __init__(self, begin: int, end: int, state: State) -> None:
         self.begin, self.end, length = begin, end, end - begin
-        self.thin = min(-(-length * math.prod(shape) // _NUMBERS), length)
-        self.tape = Tape(shape[0], length // self.thin)
+        size = sum(leaf.size for leaf in tree.leaves(state))
+        self.thin = min(-(-length * size // _NUMBERS), max(length // 2, 1))
+        self.tape = Tape(len(state.x), length // self.thin)
 
     def recorded(self, step: int) -> dict[Any, Array]:
         """Return the arrays as far as ``step``."""

@@ -62,13 +62,13 @@ class HMC(Hamiltonian):
         metric, gradient = self._tuning.metric, engine.grad(target.log_prob)
 
         # Between its ends a trajectory needs no log-density, and its half kicks join up.
-        def advance(loop: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
-            done, x, momentum = loop
+        def advance(_: Array, phase: tuple[Array, Array]) -> tuple[Array, Array]:
+            x, momentum = phase
             x = x + step_size * metric.push(momentum)
-            return done + 1, x, momentum + step_size * self.force(gradient(x))
+            return x, momentum + step_size * self.force(gradient(x))
 
-        first = (1, start.state.x, start.momentum + (0.5 * step_size) * start.force)
-        _, x, momentum = engine.while_loop(lambda loop: loop[0] < self._steps, advance, first)
+        first = start.state.x, start.momentum + (0.5 * step_size) * start.force
+        x, momentum = engine.for_loop(self._steps - 1, advance, first)
         end = self.leapfrog(target, Phase(State(x, 0.0), momentum, 0.0), step_size)
 
         diverging, walled = end.faults(start)

@@ -1,7 +1,7 @@
 """Non-reversible parallel tempering."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import attrs
@@ -17,6 +17,7 @@ from probkit.engine import Array, Rng, put_row, take_rows
 from probkit.samplers.nesting import as_nested_kernel
 from probkit.samplers.tempering.evidence import evidence_problems, stepping_stones
 from probkit.samplers.tempering.ladder import FEWEST_SWEEPS, Ladder, tuned_sweeps
+from probkit.samplers.tempering.logbook import Logbook, get, put, rejection_rates, window_of_rung
 from probkit.samplers.tempering.references import Prior, Wide, has_proper_prior
 from probkit.samplers.tempering.tempered import Tempered, blank_stats, default_kernel, explore
 
@@ -41,21 +42,6 @@ def _kernel(value: Any) -> Kernel | None:
 
 def _rungs(value: Any) -> int | None:
     return None if value is None else as_count(value, "temperatures", least=2)
-
-
-def _get(table: Any, i: Array) -> Any:
-    return engine.tree.map_leaves(lambda column: take_rows(column, i).copy(), table)
-
-
-def _put(table: Any, row: Any, i: Array) -> Any:
-    return engine.tree.map_leaves(lambda column, own: put_row(column, own * 1.0, i), table, row)
-
-
-def _each(count: Array, body: Any, carry: Any) -> Any:
-    def advance(loop: tuple[Array, Any]) -> tuple[Array, Any]:
-        return loop[0] + 1, body(*loop)
-
-    return engine.while_loop(lambda loop: loop[0] < count, advance, (0, carry))[1]
 
 
 @register("parallel_tempering")
@@ -112,7 +98,7 @@ class ParallelTempering(Kernel):
         base: Any = target.target if isinstance(target, Unconstrained) else target
         u = np.zeros(base.support.free_size)
         x = base.support.constrain(u)[0]
-        tuned = self._ladder and self._ladder.kernels[0]
+        tuned = self._ladder and self._ladder.first
         kernel = tuned or self.kernel or default_kernel(base, x)
         free = kernel.unconstrained
         reference = Prior(base, free) if has_proper_prior(base) else Wide.on(base.support, free)
@@ -139,6 +125,13 @@ class ParallelTempering(Kernel):
     def default_warmup(self, target: Distribution) -> int:
         return 300
 
+    def schedule(self, total: int) -> Iterator[int]:
+        """Every window tunes a kernel for each rung, so they are few."""
+        done = 0
+        while True:
+            done += (length := max(5, min(done // 3, total // 6)))
+            yield length
+
     def init(self, target: Distribution, x: Array) -> Replicas:
         space, zeros = self._space(target), np.zeros(len(self._ladder.betas))
         y, log_jacobian = (x, 0.0) if space is target else space.support.constrain(x)
@@ -147,38 +140,24 @@ class ParallelTempering(Kernel):
         return Replicas(x=x, log_prob=value + log_jacobian, rungs=rungs, parity=0)
 
     def step(self, target: Distribution, state: Any, rng: Rng) -> tuple[State, Stats]:
-        space, ladder, size = self._space(target), self._ladder, len(self._ladder.betas)
+        space, ladder = self._space(target), self._ladder
 
-        def sweep(done: Array, carry: Any) -> Any:
-            rungs, seen, pairs, trips = carry
+        def sweep(done: Array, carry: tuple[Any, Logbook]) -> tuple[Any, Logbook]:
+            rungs, log = carry
             move = functools.partial(self._move, space, rng)
-            rungs, seen = _each(ladder.count, move, (rungs, seen))
+            rungs, moves = engine.for_loop(ladder.count, move, (rungs, log.moves))
             swap = functools.partial(self._swap, (state.parity + done) % 2, rng)
-            rungs, pairs = _each(ladder.count - 1, swap, (rungs, pairs))
-            trips = trips + rungs["fresh"][0]
-            return {**rungs, "fresh": put_row(rungs["fresh"], 0.0, 0)}, seen, pairs, trips
+            rungs, pairs = engine.for_loop(ladder.count - 1, swap, (rungs, log.pairs))
+            log = Logbook(moves, pairs, log.trips + rungs["fresh"][0])
+            return {**rungs, "fresh": put_row(rungs["fresh"], 0.0, 0)}, log
 
-        y = state.rungs["x"][0]
-        one = State(y, 0.0, y if ladder.kernels[0].uses_gradient else None)
-        seen = engine.tree.map_leaves(lambda x: np.zeros((size, *np.shape(x))), (one, self._blank))
-        pairs = {"offered": np.zeros(size - 1), "rejected": np.zeros(size - 1)}
-        if isinstance(self._reference, Prior):
-            pairs["log_ratio"] = np.where(np.arange(size - 1) < ladder.count - 1, -np.inf, 0.0)
         rungs = {name: column.copy() for name, column in state.rungs.items()}
-        rungs, (states, own), pairs, trips = _each(self._sweeps, sweep, (rungs, seen, pairs, 0.0))
+        log = Logbook.blank(ladder, rungs["x"][0], self._blank, isinstance(self._reference, Prior))
+        rungs, log = engine.for_loop(self._sweeps, sweep, (rungs, log))
 
-        stats = {name: own[name][0].astype(blank.dtype) for name, blank in self._blank.items()}
-        stats["round_trips"] = trips.astype(np.int64)
-        stats["swap_rate"] = 1 - pairs["rejected"].sum() / np.maximum(pairs["offered"].sum(), 1)
-        if "log_ratio" in pairs:
-            used = np.arange(size - 1) < ladder.count - 1
-            stats["log_evidence_terms"] = pairs["log_ratio"] - used * np.log(self._sweeps)
-        stats |= {"_offered": pairs["offered"], "_rejected": pairs["rejected"]}
-        stats |= {"_x": rungs["x"][0], "_hottest": take_rows(rungs["excess"], ladder.count - 1)}
-        if ladder.kernels[0].tunes:
-            stats |= {f"_state.{k}": v for k, v in attrs.asdict(states).items() if v is not None}
-            stats |= {f"_stats.{name}": column for name, column in own.items()}
-        x, log_prob = stats["_x"], rungs["value"][0]
+        x, log_prob = rungs["x"][0], rungs["value"][0]
+        stats = log.stats(ladder, self._blank, self._sweeps)
+        stats |= {"_x": x, "_hottest": take_rows(rungs["excess"], ladder.count - 1)}
         if space is not target:
             x = space.support.unconstrain(x)
             log_prob = log_prob + space.support.constrain(x)[1]
@@ -187,16 +166,16 @@ class ParallelTempering(Kernel):
 
     def _space(self, target: Any) -> Any:
         """Return the target as the kernel sees it: a default one may not want it transformed."""
-        plain = isinstance(target, Unconstrained) and not self._ladder.kernels[0].unconstrained
+        plain = isinstance(target, Unconstrained) and not self._ladder.first.unconstrained
         return target.target if plain else target
 
     def _move(self, target: Distribution, rng: Rng, i: Array, carry: Any) -> Any:
         """Take a step of rung ``i``'s kernel, or on the hottest rung an exact draw."""
-        (rungs, seen), ladder = carry, self._ladder
+        (rungs, moves), ladder = carry, self._ladder
         tempered = Tempered(target, self._reference, take_rows(ladder.betas, i))
         # A rung that warm-up has just added may hold a dead draw, and then copies its neighbour.
         dead = (take_rows(rungs["value"], i) == -np.inf) & (i > 0)
-        old, hottest = _get(rungs, i - dead), i == ladder.count - 1
+        old, hottest = get(rungs, i - dead), i == ladder.count - 1
         x = engine.when(hottest, lambda _: self._reference.sample(rng), old["x"])
 
         def use(kernel: Kernel, chosen: Array) -> tuple[State, Stats]:
@@ -208,35 +187,32 @@ class ParallelTempering(Kernel):
         missed = take_rows(rungs["value"], ladder.count - 1) == -np.inf
         fresh = np.maximum(old["fresh"], hottest | (missed & (i == ladder.count - 2)))
         new = {"x": state.x, "value": value, "excess": excess, "fresh": fresh}
-        return _put(rungs, new, i), _put(seen, (state, stats), i)
+        return put(rungs, new, i), put(moves, (state, stats), i)
 
     def _swap(self, parity: Array, rng: Rng, i: Array, carry: Any) -> Any:
         """Measure the pair of rungs ``i`` and ``i + 1``, and if it is their turn offer a swap."""
         rungs, pairs = carry
-        cold, hot = _get(rungs, i), _get(rungs, i + 1)
+        cold, hot = get(rungs, i), get(rungs, i + 1)
         gap = take_rows(self._ladder.betas, i) - take_rows(self._ladder.betas, i + 1)
         alive = hot["excess"] > -np.inf
         rate = np.where(alive, np.exp(np.minimum(gap * (hot["excess"] - cold["excess"]), 0)), 0.0)
         swap = (i % 2 == parity) & (rng.random() < rate)
         cold, hot, excess = *engine.select(swap, (hot, cold), (cold, hot)), hot["excess"]
 
-        sums = _get(pairs, i)
+        sums = get(pairs, i)
         sums["offered"], sums["rejected"] = sums["offered"] + alive, sums["rejected"] + alive - rate
         if "log_ratio" in sums:
             sums["log_ratio"] = np.logaddexp(sums["log_ratio"], gap * excess)
-        return _put(_put(rungs, cold, i), hot, i + 1), _put(pairs, sums, i)
+        return put(put(rungs, cold, i), hot, i + 1), put(pairs, sums, i)
 
     def adapt(self, target: Distribution, window: Window) -> "ParallelTempering":
         ladder, stats, progress = self._ladder, window.stats, window.done / window.total
-        space = self._space(target)
-        kernels = [
-            kernel.adapt(Tempered(space, self._reference, float(beta)), self._window_of(i, window))
-            if kernel.tunes
-            else kernel
-            for i, (kernel, beta) in enumerate(zip(ladder.kernels, ladder.betas))
-        ]
-        offered, rejected = (stats[k].sum(axis=(0, 1)) for k in ("_offered", "_rejected"))
-        rejection = ((rejected + 0.4) / (offered + 1))[: ladder.count - 1]
+        space, kernels = self._space(target), list(ladder.kernels)
+        for i, kernel in enumerate(kernels):
+            if kernel.tunes:
+                tempered = Tempered(space, self._reference, float(ladder.betas[i]))
+                kernels[i] = kernel.adapt(tempered, window_of_rung(window, i, self._blank))
+        rejection = rejection_rates(window, ladder)
         if progress > 0.7:  # the kernels and the replicas settle on the final ladder
             ladder = Ladder.of(self.betas, kernels, len(ladder.betas))
         else:
@@ -249,15 +225,6 @@ class ParallelTempering(Kernel):
             sweeps = np.array(tuned_sweeps(int(sweeps), window.x, rejection))
         return attrs.evolve(self, ladder=ladder, reference=reference, sweeps=sweeps)
 
-    def _window_of(self, i: int, window: Window) -> Window:
-        stats = window.stats
-        x, log_prob, grad = (
-            stats[key][:, :, i].copy() if (key := f"_state.{name}") in stats else None
-            for name in ("x", "log_prob", "grad")
-        )
-        own = {k: stats[f"_stats.{k}"][:, :, i].astype(v.dtype) for k, v in self._blank.items()}
-        return Window(x, log_prob, grad, own, window.done, window.total)
-
     def summarize(self, stats: Mapping[str, Array]) -> dict[str, Any]:
         figures: dict[str, Any] = {"temperatures": len(self.betas)}
         figures["round_trips"] = int(stats["round_trips"].sum())
@@ -267,7 +234,7 @@ class ParallelTempering(Kernel):
         return figures
 
     def problems(self, stats: Mapping[str, Array]) -> list[str]:
-        found, figures = self._ladder.kernels[0].problems(stats), self.summarize(stats)
+        found, figures = self._ladder.first.problems(stats), self.summarize(stats)
         chains, draws = stats["round_trips"].shape
         if draws < 200:  # too few to expect a replica to have crossed the ladder
             return found

@@ -23,7 +23,7 @@ def test_moves_keep_their_mixture_invariant_and_report_its_density(fresh):
     rng = np.random.default_rng(1)
     roots = np.array([[[0.3, 0], [0.4, 0.2]], [[1.0, 0], [-0.5, 0.6]]])
     mixture = StudentMixture.of(2, np.array([0.3, 0.7]), np.array([[1.0, 0], [-1, 1]]), roots)
-    move = pk.vmap(lambda u, anew, rng: mixture.move(u, anew, 0.6, rng))
+    move = pk.vmap(lambda u, anew, rng: mixture.move(u, rng.standard_normal(2), anew, 0.6, rng))
     before, _ = move(np.zeros((100_000, 2)), np.ones(100_000, bool), rng)
     after, log_ratio = move(before, np.full(100_000, fresh), rng)
     expected = mixture.log_prob(before) - mixture.log_prob(after)

@@ -80,14 +80,13 @@ class StudentMixture:
             self.count, lambda k, total: np.logaddexp(total, self._term(k, u)[0]), -np.inf
         )
 
-    def move(self, u: Array, fresh: Array, turn: Array, rng: Rng) -> tuple[Array, Array]:
+    def move(self, u: Array, z: Array, fresh: Array, turn: Array, rng: Rng) -> tuple[Array, Array]:
         """Make a move that is reversible for this mixture, and give ``log q(u) - log q(new)``.
 
         If ``fresh`` it is an independent draw. Otherwise the component and the t's hidden scale
         are drawn given ``u``, and the move is a Crank-Nicolson step of size ``turn`` within that
-        normal (Cotter, Roberts, Stuart and White 2013).
+        normal (Cotter, Roberts, Stuart and White 2013). ``z`` is standard normal noise.
         """
-        z = rng.standard_normal(len(u))
 
         # Each component replaces those before it with its share of the weight so far.
         def offer(k: Array, loop: tuple[Array, ...]) -> tuple[Array, ...]:

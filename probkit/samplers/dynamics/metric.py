@@ -51,12 +51,11 @@ class Metric:
         return z - (z @ u.T * (stretches / (1 + stretches))) @ u
 
     def _stretch(self, v: Array) -> Array:
-        def add_direction(loop: tuple[Array, Array]) -> tuple[Array, Array]:
-            k, total = loop
+        def add_direction(k: Array, total: Array) -> Array:
             u = engine.take_rows(self.directions, k)
-            return k + 1, total + u * (engine.take_rows(self.stretches, k) * (u @ v))
+            return total + u * (engine.take_rows(self.stretches, k) * (u @ v))
 
-        return engine.while_loop(lambda loop: loop[0] < self.rank, add_direction, (0, v))[1]
+        return engine.for_loop(self.rank, add_direction, v)
 
 
 def _mean_square(rows: Array) -> Array:

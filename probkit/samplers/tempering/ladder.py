@@ -32,6 +32,13 @@ def form_of(kernel: Kernel) -> Any:
     return tree.skeleton(kernel, tree.TUNABLE), shapes
 
 
+def _filled(rows: Sequence[Array], capacity: int) -> Array:
+    """Return the rows followed by zeros, which take no memory until they are read."""
+    table = np.zeros((capacity, *np.shape(rows[0])), np.result_type(rows[0]))
+    table[: len(rows)] = rows
+    return table
+
+
 @attrs.frozen(eq=False)
 class Ladder:
     """Inverse temperatures from 1 down to 0, and their kernels, as inputs of compiled code.
@@ -50,22 +57,28 @@ class Ladder:
     @classmethod
     def of(cls, betas: Array, kernels: Sequence[Kernel], capacity: int) -> "Ladder":
         """Return a ladder, given a kernel for each rung but the last, which is drawn exactly."""
-        padded = [*kernels, *[kernels[-1]] * (capacity - len(kernels))]
+        padded = [*kernels, kernels[-1]]
         keys = list(map(form_of, padded))
         examples = dict(zip(keys, padded))
         stacks = []
         for form, example in examples.items():
             members = (kernel if key == form else example for key, kernel in zip(keys, padded))
             columns = zip(*(tree.leaves(member, tree.TUNABLE) for member in members))
-            stacks.append(tree.rebuild(example, map(np.array, columns), tree.TUNABLE))
-        forms = np.array([list(examples).index(key) for key in keys])
-        betas = np.pad(betas, (0, capacity - len(betas)))
+            rows = (_filled(column, capacity) for column in columns)
+            stacks.append(tree.rebuild(example, rows, tree.TUNABLE))
+        forms = _filled([list(examples).index(key) for key in keys], capacity)
+        betas = _filled(betas, capacity)
         return cls(betas, np.array(len(kernels) + 1), tuple(stacks), forms, _Kernels(kernels))
 
     @property
     def kernels(self) -> tuple[Kernel, ...]:
         """The kernel of each rung but the last."""
         return self._kernels.each
+
+    @property
+    def first(self) -> Kernel:
+        """The kernel at the target's own temperature."""
+        return self.kernels[0]
 
     def with_kernel(self, i: Array, use: Callable[[Kernel, Array], Any]) -> Any:
         """Return ``use(kernel, True)`` for rung ``i``. Other forms get False, and should idle."""

@@ -94,9 +94,9 @@ def explore(
     Return the last state, and the last statistics or else ``stats``.
     """
 
-    def advance(loop: tuple[Array, State, Stats]) -> tuple[Array, State, Stats]:
-        return loop[0] + 1, *engine.traceable(kernel.step)(target, loop[1], rng)
+    def advance(_: Array, last: tuple[State, Stats]) -> Any:
+        return engine.traceable(kernel.step)(target, last[0], rng)
 
     start = engine.traceable(kernel.init)(attrs.evolve(target, known=(x, value)), x)
-    _, state, stats = engine.while_loop(lambda loop: loop[0] < steps, advance, (0, start, stats))
+    state, stats = engine.for_loop(steps, advance, (start, stats))
     return State(state.x, state.log_prob, state.grad), stats
