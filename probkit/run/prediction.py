@@ -3,7 +3,7 @@
 import contextlib
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -72,7 +72,9 @@ def predict(
     if posterior is not None:
         _refuse_lost(graph, set(drawn) - stale, given, inference_data.observed_names(idata))
     simulation = Simulation(graph, drawn, settings.keep, list(given))
-    shape = (settings.chains, settings.draws) if posterior is None else _counts(posterior)
+    shape = (
+        (cast(int, settings.chains), settings.draws) if posterior is None else _counts(posterior)
+    )
     _require_memory(graph, simulation.outputs, shape, "The predictions")
     with _session(settings):
         values = _by_chain(simulation.rows(math.prod(shape), given, settings.rng("predict")), shape)
@@ -179,7 +181,7 @@ def _refuse_lost(
         )
 
 
-def _require_memory(graph: Graph, names: Sequence[str], shape: tuple[Any, int], what: str) -> None:
+def _require_memory(graph: Graph, names: Sequence[str], shape: tuple[int, int], what: str) -> None:
     size = 8 * math.prod(shape) * sum(math.prod(graph.nodes[name].shape or ()) for name in names)
     way_out = "Use fewer draws, as in idata.sel(draw=slice(0, None, 10)), or name less in keep."
     memory.require(size, what, way_out)
@@ -192,5 +194,5 @@ def _session(settings: Settings) -> Iterator[None]:
         yield
 
 
-def _by_chain(rows: Mapping[str, Array], shape: tuple[Any, int]) -> dict[str, Array]:
+def _by_chain(rows: Mapping[str, Array], shape: tuple[int, int]) -> dict[str, Array]:
     return {name: x.reshape(*shape, *x.shape[1:]) for name, x in rows.items()}

@@ -37,4 +37,4 @@ class Factor:
         floats, numbers = as_floats(log_value, "A Factor's log_value"), as_numbers(log_value)
         condition = numbers if numbers is not None and numbers.dtype == np.bool_ else None
         value = floats if condition is None else np.where(condition, 0.0, -np.inf)[()]
-        self.__attrs_init__(value, condition)  # type: ignore[attr-defined]
+        self.__attrs_init__(value, condition)

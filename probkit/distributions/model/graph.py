@@ -152,7 +152,7 @@ class Values:
 
     def distribution(self, name: str) -> Distribution:
         """Return a latent or observed variable's distribution, given its parents."""
-        result = self.result(name)
+        result: object = self.result(name)
         if not isinstance(result, Distribution):
             raise ArgumentTypeError(
                 f"The function for {name!r} must always return a distribution, not {result!r}."

@@ -61,6 +61,8 @@ class ScipyUnivariate(Univariate):
             )
         if self.shape is None:
             given = (*getattr(self.source, "args", ()), *getattr(self.source, "kwds", {}).values())
+            if self._name().startswith("poisson_binom("):  # its one parameter is a vector
+                given = ()
             shape = np.broadcast_shapes(*map(np.shape, (low, high, *given)))
             object.__setattr__(self, "shape", shape)
 

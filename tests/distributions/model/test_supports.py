@@ -142,3 +142,15 @@ def test_a_narrowed_density_is_elementwise_and_no_part_of_a_mixture():
     np.testing.assert_array_equal(narrowed.log_prob([1, -1]), [pk.Normal().log_prob(1), -np.inf])
     with pytest.raises(TypeError, match="Use Truncated"):
         pk.Mixture([narrowed, pk.Normal()])
+
+
+def test_a_discrete_variable_may_choose_a_priors_support():
+    model = pk.Model(
+        k=pk.Bernoulli(0.5),
+        z=lambda k: pk.Normal(0, 1) if k else pk.Exponential(rate=1),
+        y=lambda z: pk.Normal(z, 1),
+    )
+    posterior = pk.sample(model.observe(y=1), seed=1).posterior
+    evidence = np.exp(pk.Normal(0, 2**0.5).log_prob(1)), 0.5 * np.exp(-0.5)
+    assert_mean(posterior["k"], evidence[0] / sum(evidence))
+    assert np.isfinite(posterior["z"]).all()

@@ -59,3 +59,10 @@ def test_a_kernel_density_estimate_is_a_distribution(shape):
     x = own.sample(rng, 5)
     np.testing.assert_allclose(own.log_prob(x), kde.logpdf(x.T))
     assert_mean(pk.sample(kde, seed=1).posterior["x"], np.squeeze(kde.dataset @ kde.weights))
+
+
+@pytest.mark.skipif(not hasattr(stats, "poisson_binom"), reason="SciPy 1.15 added it")
+def test_a_vector_parameter_is_no_batch():
+    x = pk.sample(stats.poisson_binom([0.1, 0.5, 0.9]), seed=1).posterior["x"]
+    assert x.ndim == 2
+    assert_mean(x, 1.5)
