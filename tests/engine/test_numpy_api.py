@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import special
+from scipy import sparse, special
 
 from probkit import engine
 from tests.engine.helpers import assert_gradient_matches_differences, assert_matches_numpy
@@ -12,6 +12,7 @@ _rng = np.random.default_rng(0)
 DESIGN = _rng.normal(size=(50, 12))
 GROUP = _rng.integers(0, 12, 50)
 GRID = np.sort(_rng.normal(size=40))
+SPARSE = sparse.csr_array(DESIGN * (DESIGN > 1))
 POINTS = _rng.normal(size=(5, 12))
 
 
@@ -124,6 +125,7 @@ SMOOTH = {
     "trapezoid": lambda x: np.trapezoid(x, GRID[:12]) + np.polyval(x[:3], GRID),
     "bincount": lambda x: np.bincount(GROUP, DESIGN @ x) + add_at(x),
     "pandas": lambda x: np.sum(pd.Series(GRID) * x[0] - x[1] * pd.Series(GRID)),
+    "sparse": lambda x: SPARSE @ x + SPARSE.dot(SPARSE.T @ (DESIGN @ x)),
     "filling": fill,
     "views": write_through_views,
     "scan": recursion,

@@ -131,6 +131,15 @@ def _joined(joiner: Any, name: str, key: Any) -> Any:
     return np.concatenate(parts) if joiner is np.r_ else np.column_stack(parts)
 
 
+def _sparse_product(matrix: Any, name: str, x: Any) -> Any:
+    """Multiply one of SciPy's sparse matrices by a vector."""
+    if name not in ("__matmul__", "dot") or matrix.ndim != 2 or lift(x).shape != matrix.shape[1:]:
+        refuse("a sparse matrix compiles only in a product with a vector that fits it")
+    entries = matrix.tocoo()
+    return np.bincount(entries.row, lift(x)[entries.col] * entries.data, matrix.shape[0])
+
+
+METHODS["scipy.sparse._spbase"] = _sparse_product
 METHODS["numpy.vectorize"] = _vectorized
 METHODS["numpy.lib.AxisConcatenator"] = _joined
 METHODS["numpy.poly1d"] = lambda p, name, x: (
