@@ -50,7 +50,7 @@ def test_matrix_and_integer_targets(sampler):
         (stats.Normal(mu=2, sigma=3), 2, True),
         (stats.binom(10, 0.3), 3, True),
         (stats.norm([1, 2], 1), [1, 2], True),
-        (stats.semicircular(2), 2, False),
+        (stats.pearson3(0.5, 2), 2, False),
     ],
     ids=["located", "scaled", "new style", "discrete", "vector", "no family"],
 )

@@ -8,7 +8,8 @@ import numpy as np
 from probkit.core.kernel import Window
 from probkit.core.tuning import step_factor, typical_chains
 from probkit.engine import Array, tree
-from probkit.proposals.adaptation.clusters import StudentMixture, best_mixture, most_clusters
+from probkit.proposals.adaptation.clusters import StudentMixture, most_clusters
+from probkit.proposals.adaptation.fitting import best_mixture
 from probkit.proposals.adaptation.frame import Frame
 from probkit.proposals.adaptation.trail import Trail
 
@@ -20,8 +21,8 @@ _FLOORS = np.array([0.05, 0.05, 0.08, 0.0, 0.04])
 _LEAP, _TRIES = 30.0, 5
 #: Warm-up is lengthened to at most this many times its default, for 16 chains or more.
 _PATIENCE = 16
-#: Clusters are fitted again once warm-up has grown by this factor.
-_REFIT = 1.3
+#: Clusters are refined, and fitted from new seeds, once warm-up has grown by these factors.
+_REFIT, _AFRESH = 1.3, 3.0
 
 
 @attrs.frozen(eq=False)
@@ -56,7 +57,7 @@ class Learner(tree.Offstage):
         self._gains = np.zeros((2, COORDINATE + 1))
         #: The acceptance of a step of no length, which is below 1 if the density is noisy.
         self._ceiling: float | None = None
-        self._fitted_at = self._planned = 0
+        self._fitted_at = self._begun_at = self._planned = 0
         self._standard = StudentMixture.standard(self._size)
 
     def copy(self) -> "Learner":
@@ -160,7 +161,12 @@ class Learner(tree.Offstage):
         clusters = min(int(worth / (5 + 2 * size)) + 1, most_clusters(size), len(x) // 10)
         if due and clusters > 1 and not self._local:
             self._fitted_at = window.done
-            mixture = best_mixture(mixture, frame.whiten(x), log_prob, clusters, worth)
+            old, earlier = tuning.mixture, None
+            if old.curved and window.done < _AFRESH * self._begun_at:
+                earlier = old.memberships(tuning.frame.whiten(x))
+            else:
+                self._begun_at = window.done
+            mixture = best_mixture(mixture, frame.whiten(x), log_prob, clusters, worth, earlier)
         return attrs.evolve(
             tuning, frame=frame, mixture=mixture, stride=float(stride), jitter=2.0 * mixture.curved
         )
