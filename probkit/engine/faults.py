@@ -14,7 +14,7 @@ from typing import Any
 from probkit.engine.branching import throw
 from probkit.engine.graph import Node, literal_value
 from probkit.engine.primitives.arithmetic import NOT, apply, guard
-from probkit.engine.primitives.effects import FAIL
+from probkit.engine.primitives.effects import Fail
 from probkit.engine.primitives.results import bind_many
 from probkit.engine.trace import current
 from probkit.engine.tracer import node_of
@@ -23,7 +23,7 @@ from probkit.engine.tracer import node_of
 FAULTS: ContextVar[dict[Node, Exception]] = ContextVar("faults")
 
 
-class _Fault(type(FAIL)):  # type: ignore[misc]
+class _Fault(Fail):
     """A check that is dropped from gradients, where the value is NaN or infinite instead.
 
     A gradient sampler's trajectories reach absurd points, which it must be able to reject.

@@ -75,7 +75,7 @@ def _rebuild(tree: Any, new: Iterator[Any], kinds: Leaves) -> Any:
         return {**tree, **dict(zip(sorted(tree, key=str), parts))}
     if all(map(operator.is_, parts, old)):
         return tree
-    cls = type(tree)
+    cls: Any = type(tree)
     result = cls.__new__(cls)
     for name, value in getattr(tree, "__dict__", {}).items():
         if not isinstance(getattr(cls, name, None), functools.cached_property):

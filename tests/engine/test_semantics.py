@@ -52,6 +52,7 @@ def test_integers():
         "COUNTS > x",
         "np.concatenate([x, COUNTS])",
         "np.floor(np.log10(10 ** abs(x))) + np.floor(np.log2(1 << 4 * abs(x)))",
+        "np.logical_xor(x, 0.5)",
         "np.diff(x, prepend=0) + np.polyval([1, 2], x) + np.nan_to_num(x)",
     ]
     assert_same(sources, INTEGERS)

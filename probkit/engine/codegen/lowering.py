@@ -227,9 +227,6 @@ class Lowering:
         with self.ir.when(flag.differs(0), rarely=True):
             self.ir.leave(STOPPED)
 
-    def cut_block(self) -> None:
-        self.poll()  # a branch that LLVM cannot remove
-
     def counter(self, name: str) -> Buffer:
         """Return an integer for each lane that starts at zero, and that Python reads afterwards."""
         if name not in self.counters:

@@ -124,7 +124,7 @@ def emit(tasks: list[Task], iterations: list[Iteration], lowering: Lowering) -> 
         for number, task in enumerate(group, 1):
             each(task.body)
             if number % _BLOCK_TASKS == 0:
-                lowering.cut_block()
+                lowering.poll()  # a branch that LLVM cannot remove
 
 
 def _emit_loop(

@@ -1,6 +1,6 @@
 """NumPy's and SciPy's functions in terms of the primitives. Importing this registers them."""
 
-from probkit.engine.numpy_api import (
+from probkit.engine.numpy_api import (  # noqa: F401
     columns,
     composites,
     indexing,
@@ -11,15 +11,3 @@ from probkit.engine.numpy_api import (
     special,
     ufuncs,
 )
-
-__all__ = [
-    "columns",
-    "composites",
-    "indexing",
-    "linalg",
-    "masked",
-    "reductions",
-    "shapes",
-    "special",
-    "ufuncs",
-]

@@ -67,7 +67,7 @@ def _entries(key: Any, shape: Shape) -> list[Any]:
     if missing < 0:
         raise IndexError(f"too many indices for an array of shape {shape}")
     at = next((i for i, entry in enumerate(entries) if entry is ...), len(entries))
-    return [*entries[:at], *([slice(None)] * missing or [...]), *entries[at + 1 :]]
+    return [*entries[:at], *((slice(None),) * missing or (...,)), *entries[at + 1 :]]
 
 
 def _parse(key: Any, source: Shape) -> tuple[Part, dict[int, Any], int]:

@@ -137,16 +137,17 @@ def diff(x: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = 
     return moveaxis(x, 0, axis)
 
 
-@implements(np.trapezoid)
-def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Any:
+def trapezoids(y: Any, x: Any, dx: Any, axis: int) -> Any:
+    """Return twice the area of each strip under a curve, along the last axis."""
     y = moveaxis(lift(y), axis, -1)
     if x is not None:
         dx = np.diff(x if np.ndim(x) == 1 else np.moveaxis(x, axis, -1))
-    return np.sum((y[..., 1:] + y[..., :-1]) * dx, -1) / 2
+    return (y[..., 1:] + y[..., :-1]) * dx
 
 
 _ONE_LINERS: dict[Any, Any] = {
     np.std: lambda *args, **kwargs: np.sqrt(var(*args, **kwargs)),
+    np.trapezoid: lambda y, x=None, dx=1.0, axis=-1: np.sum(trapezoids(y, x, dx, axis), -1) / 2,
     np.argmax: _first_where(np.max),
     np.argmin: _first_where(np.min),
     np.sort: lambda x, axis=-1: np.take_along_axis(x, argsort(x, axis), axis),

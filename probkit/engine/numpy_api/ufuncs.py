@@ -140,7 +140,7 @@ def _like(result: Tracer, *args: Any) -> Tracer:
 
 
 @implements(np.astype)
-def astype(x: Tracer, dtype: Any, copy: bool = True) -> Tracer:
+def astype(x: Tracer, dtype: Any, copy: bool = True) -> Any:
     dtype = np.dtype(dtype)
     if dtype.kind not in "biuf" or (dtype.kind == "f" and dtype.itemsize != 8):
         refuse(f"conversion to {dtype} does not compile")
@@ -170,7 +170,7 @@ def _integer_power(base: Any, exponent: Any) -> Any:
     negative = ValueError("Integers to negative integer powers are not allowed.")
     fail_unless(~np.any(exponent < 0), negative)
     bits = np.where(exponent > 63, 62 + (exponent & 1), exponent)  # beyond, only 0 and +-1 fit
-    result = 1
+    result: Any = 1
     for k in range(6):
         result, base = np.where((bits >> k) & 1, result * base, result), base * base
     return result

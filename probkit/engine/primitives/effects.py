@@ -54,7 +54,7 @@ def _publish(node: Node, lowering: Lowering, mask: Value, results: Sequence[Buff
     return len(lowering.sites) - 1
 
 
-class _Fail(_Effect):
+class Fail(_Effect):
     """Ends the program, for the calling thread to raise an error about one lane's values."""
 
     def emit(self, node: Node, lowering: Lowering) -> list[Buffer]:
@@ -122,5 +122,5 @@ def _copy_lane(source: Buffer, lane: Value, target: Buffer, row: Value) -> None:
     for_each(source.ir, shape, lambda index: target.store((row, *index), source((*index, lane))))
 
 
-RANDOM, FAIL, CALLBACK = _Random("random"), _Fail("fail"), _Callback("callback")
+RANDOM, FAIL, CALLBACK = _Random("random"), Fail("fail"), _Callback("callback")
 TALLY, RECORD = _Tally("tally"), _Record("record")

@@ -111,13 +111,8 @@ def reduce(op: Elementwise, x: Node, axes: Sequence[int] | None = None) -> Node:
         if op.neutral is None:
             raise ValueError(f"the {op.name} of no elements does not exist")
         return broadcast(literal(op.neutral, x.kind), shape)
-    simpler = (
-        _factor_out(x, axes, count)
-        if op is ops.ADD
-        else None
-        if op is ops.MULTIPLY
-        else repeated(x)
-    )
-    if simpler is not None:
-        return broadcast(simpler, shape)
+    if op is not ops.MULTIPLY:
+        simpler = _factor_out(x, axes, count) if op is ops.ADD else repeated(x)
+        if simpler is not None:
+            return broadcast(simpler, shape)
     return bind(REDUCE, (x,), (op, axes), shape, x.kind)

@@ -27,6 +27,7 @@ _MIN_ROWS = 24
 #: Past these, finding the triangle would cost more than it saves, or take too much memory.
 _MAX_COLUMNS, _MAX_DEPTH = 1000, 60
 _BLOCK_ROWS = 4096
+_ARITHMETIC = (ops.ADD, ops.SUBTRACT, ops.MULTIPLY, ops.DIVIDE, ops.NEGATE)
 
 
 @attrs.frozen(eq=False)
@@ -144,13 +145,7 @@ def _sum_of_squares(terms: Sequence[_Term], n: int) -> Any:
 def _term_sum(x: Node, depth: int = 0) -> Any:
     """Return the sum of a vector if it holds a sum of squares that can be made cheaper."""
     op, (n,) = x.op, x.shape
-    if depth > _MAX_DEPTH or op not in (
-        ops.ADD,
-        ops.SUBTRACT,
-        ops.MULTIPLY,
-        ops.DIVIDE,
-        ops.NEGATE,
-    ):
+    if depth > _MAX_DEPTH or op not in _ARITHMETIC:
         return None
     if op is ops.MULTIPLY and x.args[0] is x.args[1]:
         terms = _linear(x.args[0], n)

@@ -11,6 +11,7 @@ from probkit.engine.dispatch import dispatch
 from probkit.engine.faults import fail_unless
 from probkit.engine.numpy_api.linalg import solve_lower
 from probkit.engine.numpy_api.masked import Masked
+from probkit.engine.numpy_api.reductions import trapezoids
 from probkit.engine.numpy_api.special import logsumexp
 from probkit.engine.numpy_api.wrappers import Annotated
 from probkit.engine.rows import take_rows
@@ -178,10 +179,7 @@ def _log_softmax(x: Any, axis: Any = None) -> Any:
 
 @instead_of("scipy.integrate.cumulative_trapezoid")
 def _cumulative(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1, initial: Any = None) -> Any:
-    y = np.moveaxis(lift(y), axis, -1)
-    if x is not None:
-        dx = np.diff(x if np.ndim(x) == 1 else np.moveaxis(x, axis, -1))
-    total = np.cumsum((y[..., 1:] + y[..., :-1]) * dx / 2, -1)
+    total = np.cumsum(trapezoids(y, x, dx, axis), -1) / 2
     if initial is not None:
         total = np.concatenate([np.zeros_like(total[..., :1]), total], -1)
     return np.moveaxis(total, -1, axis)
