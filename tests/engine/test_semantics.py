@@ -4,11 +4,12 @@ import math
 import random
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from probkit import engine
 from probkit.engine.errors import CompileError
-from tests.engine.helpers import assert_gradient_matches_differences, compiled
+from tests.engine.helpers import assert_gradient_matches_differences, assert_matches_numpy, compiled
 
 _rng = np.random.default_rng(0)
 REALS, INTEGERS = _rng.normal(size=(24, 6)), _rng.integers(-6, 12, (24, 6))
@@ -48,6 +49,7 @@ def test_integers():
         "(x << -x) + (x >> -x)",
         "(50 * x).astype(np.int8)",
         "x.astype(np.uint8).astype(int)",
+        "np.sum(2 ** x[x > 0])",
         "COUNTS - x",
         "COUNTS > x",
         "np.concatenate([x, COUNTS])",
@@ -135,6 +137,16 @@ def test_look_ups_and_infinities():
 )
 def test_gradients(source):
     assert_gradient_matches_differences(load(source), REALS[:2])
+
+
+def test_the_extremes_of_a_pandas_column_skip_its_gaps():
+    column = pd.Series(GAPS)
+    assert_matches_numpy(lambda x: (np.argmax(column * x), np.argmin(column * x)), REALS)
+
+
+def test_an_option_is_never_ignored():
+    with pytest.raises(CompileError, match="initial"):
+        compiled(lambda x: np.logaddexp.reduce(x, initial=0), REALS)
 
 
 def test_no_rows():

@@ -53,6 +53,10 @@ class Column(Annotated):
         values, *rest = (x.values if isinstance(x, cls) else x for x in args)
         if first is args[0] and function in _SKIPPING:
             values = values[values == values]
+        elif first is args[0] and function in (np.argmax, np.argmin):
+            values = np.where(
+                values == values, values, -np.inf if function is np.argmax else np.inf
+            )
         result = dispatch(
             function, (values, *rest), {k: first._aligned(x) for k, x in kwargs.items()}
         )

@@ -61,7 +61,8 @@ class Masked(Annotated):
         if isinstance(other, Masked):
             if other.mask.node is not self.mask.node or other.ndim != ndim:
                 _no_length("combining different selections")
-            return other.values
+            # An integer outside the mask must raise nothing, as a negative exponent would.
+            return other.filled(0) if other.dtype == int else other.values
         if np.ndim(other) >= ndim and np.shape(other)[: np.ndim(other) - ndim + 1] != (1,):
             _no_length("combining it with an array")
         return other

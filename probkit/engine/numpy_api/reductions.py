@@ -56,7 +56,7 @@ for _op, *_functions in _REDUCTIONS.values():
 @implements(np.ufunc.reduce)
 def ufunc_reduce(ufunc: Any, x: Any, axis: Any = 0, **options: Any) -> Any:
     if ufunc is np.logaddexp:
-        return logsumexp(x, axis, keepdims=options.get("keepdims", False))
+        return logsumexp(x, axis, **options)
     if ufunc not in _REDUCTIONS:
         refuse(f"{ufunc.__name__}.reduce() does not compile")
     return HANDLERS[_REDUCTIONS[ufunc][1]](x, axis, **options)
