@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
-from typing import TypeVar
+from typing import ClassVar, TypeVar
 
 import attrs
 import numpy as np
@@ -36,8 +36,9 @@ class Window:
     log_prob: Array
     grad: Array | None
     stats: Mapping[str, Array]
-    #: The steps of warm-up so far, this window's included, and in all.
+    #: The steps of warm-up so far, this window's included.
     done: int
+    #: The steps of warm-up in all.
     total: int
 
 
@@ -46,13 +47,16 @@ class Kernel(Sampler):
 
     A subclass writes :meth:`step` in plain NumPy for one chain, and probkit compiles it. The
     target is an argument and never a field, so kernels nest: whoever changes the target or the
-    position calls :meth:`init` again. A kernel that would be wrong inside another sets
-    ``cannot_nest`` to the reason.
+    position calls :meth:`init` again.
     """
 
     __slots__ = ()
 
     requires: tuple[str, ...] = ("log_prob",)
+    #: Why the kernel would be wrong inside another, if it would be.
+    cannot_nest: ClassVar[str] = ""
+    #: Whether it stays exact if the density is only an unbiased estimate. Else noise is refused.
+    accepts_noise: ClassVar[bool] = False
 
     @property
     def uses_gradient(self) -> bool:
@@ -68,6 +72,11 @@ class Kernel(Sampler):
     def tunes(self) -> bool:
         """Whether :meth:`adapt` changes anything. If so, chains scatter around a given start."""
         return type(self).adapt is not Kernel.adapt
+
+    @property
+    def more_warmup(self) -> int:
+        """The steps to add to a default warm-up that has ended having learnt too little."""
+        return 0
 
     @abstractmethod
     def step(self, target: Distribution, state: State, rng: Rng) -> tuple[State, Stats]:
@@ -132,6 +141,11 @@ def metropolis_accept(
     Returns:
         The next state, and the statistics ``accepted`` and ``acceptance_rate``.
     """
+    if not isinstance(new, State):
+        raise ArgumentTypeError(
+            f"metropolis_accept takes two states, not a {type(new).__name__}. Make the second with "
+            "self.init(target, x)."
+        )
     with np.errstate(all="ignore"):
         log_ratio = np.subtract(new.log_prob, state.log_prob) + np.sum(log_hastings)
         escapes = np.equal(state.log_prob, -np.inf) & np.greater(new.log_prob, -np.inf)

@@ -22,7 +22,7 @@ class Population(Sampler):
 
     requires: tuple[str, ...] = ("log_prob",)
     unconstrained = True
-    uses_gradient = tunes = False
+    uses_gradient = tunes = accepts_noise = False
 
     @abstractmethod
     def step(self, target: Distribution, state: State, rng: Rng) -> tuple[State, Stats]:

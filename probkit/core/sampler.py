@@ -51,6 +51,10 @@ class Sampler(ABC):
         """Return the sampler to run on ``target``, or refuse the target. Called once, first."""
         return self
 
+    def example_point(self) -> Any:
+        """Return a point whose shapes a bare function is to take, if the sampler implies them."""
+        return None
+
     def summarize(self, stats: Mapping[str, Array]) -> dict[str, Any]:
         """Return figures for the result's attributes, from its statistics as (chain, draw)."""
         return {}

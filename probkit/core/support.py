@@ -78,6 +78,15 @@ class Support(ABC):
         """Return a point's values by variable name."""
         return {"x": x}
 
+    def origin(self) -> Point:
+        """Return zeros in the shapes of a point."""
+        return self.unpack(np.zeros(self.size))
+
+    def describe(self, x: Point) -> str:
+        """Write a point out for a message."""
+        with np.printoptions(threshold=12, precision=6):
+            return ", ".join(f"{name} = {np.asarray(v)}" for name, v in self.named(x).items())
+
     def convert(self, value: Any, name: str) -> Point:
         """Return a user's ``value`` as a point of floats. One number stands for all elements."""
         if isinstance(value, Mapping) and set(value) == {"x"}:
@@ -275,6 +284,14 @@ class Packed(Support):
 
     def named(self, x: Point) -> dict[str, Array]:
         return self.layout.named(self.layout.unpack(x))
+
+    def columns(self, rows: Array) -> dict[str, Array]:
+        """Like :meth:`named`, for many plain points. Real variables are views."""
+        columns = {}
+        for (name, part), where in zip(self.variables.items(), self.slices.values()):
+            column = rows[:, where].reshape(len(rows), *part.shape)
+            columns[name] = column.astype(np.int64 if part.discrete else float, copy=False)
+        return columns
 
     def convert(self, value: Any, name: str) -> Point:
         return self.layout.pack(self.layout.convert(value, name))

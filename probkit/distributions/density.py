@@ -11,7 +11,7 @@ from probkit import engine
 from probkit.core.arguments import as_floats
 from probkit.core.distribution import Distribution
 from probkit.core.errors import ArgumentError, ArgumentTypeError
-from probkit.core.evaluation import Extras, as_log_density, split_extras
+from probkit.core.prepared.evaluation import Extras, as_log_density, split_extras
 from probkit.core.support import Point, Real, Support, Variables
 from probkit.distributions.conditionals import FullConditional
 from probkit.engine import Array

@@ -11,13 +11,14 @@ import numpy as np
 
 from probkit import engine
 from probkit.core.distribution import Distribution
-from probkit.core.errors import ArgumentError, ArgumentTypeError, SamplingError
+from probkit.core.errors import ArgumentTypeError, SamplingError
 from probkit.core.kernel import Kernel, State, Stats
-from probkit.core.prepared import Prepared, describe
+from probkit.core.prepared import Prepared
 from probkit.core.unconstrained import Unconstrained
 from probkit.distributions.guards import adopt_bounds
 from probkit.engine import Array, Function, Recurrence, Rng, Tape
 from probkit.run.checkpoint import CheckpointError
+from probkit.run.contract import checked_step
 from probkit.run.runner import Runner
 from probkit.run.settings import PerChain, Settings
 from probkit.run.starts import Starts
@@ -26,10 +27,6 @@ from probkit.run.windows import OpenWindow, spans, window_view
 #: How long a chunk of steps should take. A stop loses at most the chunk in progress.
 _CHUNK_SECONDS = 0.04
 _DRAWS, _WINDOW, _NOTHING = range(3)
-
-
-def _numeric(value: Any) -> bool:
-    return engine.is_traced(value) or np.asarray(value).dtype.kind in "biuf"
 
 
 class Chains(Runner):
@@ -45,7 +42,7 @@ class Chains(Runner):
         #: The target as the kernel sees it.
         self.space: Distribution = Unconstrained(target) if self._free else target
         starts = Starts(target, settings, self.chains, self._free)
-        target.accept_noise(getattr(sampler, "accepts_noise", False))
+        target.accept_noise(sampler.accepts_noise)
         target.try_out(starts.example)
         if self._free:
             adopt_bounds(target, starts.example, starts.given)
@@ -172,7 +169,7 @@ class Chains(Runner):
         if (sources := tuned.restarts(seen)) is not None:
             state = engine.tree.map_leaves(lambda leaf: leaf[sources], state)
         if self.settings.warmup is None and window.end == warmup:
-            warmup += getattr(tuned, "more_warmup", 0)
+            warmup += tuned.more_warmup
             later = spans(tuned, window.end, warmup)
         counts = engine.current_session().counts
         counts["target NaN while tuning"] = counts["target NaN"]
@@ -216,26 +213,7 @@ class Chains(Runner):
         self._confirmed = bool(snapshot["confirmed"])
 
     def _step(self, kernel: Kernel, state: State, rng: Rng) -> tuple[State, Stats]:
-        result, name = engine.traceable(kernel.step)(self.space, state, rng), type(kernel).__name__
-        if not (
-            isinstance(result, tuple)
-            and len(result) == 2
-            and isinstance(result[0], State)
-            and isinstance(result[1], dict)
-        ):
-            raise ArgumentTypeError(f"{name}.step must return a State and a dict of statistics.")
-        if np.shape(result[0].x) != self.space.shape:
-            raise ArgumentError(
-                f"{name}.step gave a position of shape {np.shape(result[0].x)}, but positions are "
-                f"flat vectors of shape {self.space.shape}."
-            )
-        for key, value in result[1].items():
-            if not (isinstance(key, str) and _numeric(value)):
-                raise ArgumentTypeError(
-                    f"{name}.step's statistics must be numbers or arrays by name, but {key!r} is "
-                    f"{value!r}."
-                )
-        return result
+        return checked_step(kernel, self.space, state, rng)
 
     def _constrain(self, u: Array) -> tuple[Array, Array]:
         return self.target.support.constrain(u) if self._free else (u, 0.0)
@@ -245,7 +223,7 @@ class Chains(Runner):
         stats = {name: value for name, value in stats.items() if not name.startswith("_")}
         if self.target.provides("log_prob"):
             stats = {"lp": state.log_prob - log_jacobian, **stats}
-        return self.entries(self.target.record(x), stats)
+        return self.entries(self.target.recorder.one(x), stats)
 
     def _confirm(self, positions: Array, log_probs: Array) -> bool:
         if not self.target.provides("log_prob"):
@@ -255,7 +233,7 @@ class Chains(Runner):
 
     def _check_arrival(self) -> None:
         for chain in np.flatnonzero(~(self.state.log_prob > -np.inf)):
-            point = describe(self.target.support, self._constrain(self.state.x[chain])[0])
+            point = self.target.support.describe(self._constrain(self.state.x[chain])[0])
             raise SamplingError(
                 f"After {self.warmup} steps of warm-up, chain {chain} is at {point}, where the "
                 "target's density is zero or NaN. Give an init inside the support."

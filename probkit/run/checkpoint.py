@@ -121,19 +121,20 @@ class Checkpoint(Notes):
 
     def _check_same_run(self) -> None:
         for name, stored in self._record["outline"].items():
-            if self._outline.get(name, stored) != stored:
+            if (now := self._outline.get(name, stored)) != stored:
+                stored, now = (text.removesuffix(".0") for text in (stored, now))
                 raise ArgumentError(
                     f"The checkpoint {self.root} belongs to another run: {name} was {stored}, but "
-                    f"is now {self._outline[name]}. {_WAY_OUT}"
+                    f"is now {now}. {_WAY_OUT}"
                 )
         if (stored := self.get("target")) is not None:
-            now = fingerprint.responses(self._runner.target, stored.pop("points"))
+            answers = fingerprint.responses(self._runner.target, stored.pop("points"))
             for name, value in stored.items():
-                if name not in now or not fingerprint.same(value, now[name]):
+                if name not in answers or not fingerprint.same(value, answers[name]):
                     raise ArgumentError(
                         f"The checkpoint {self.root} belongs to another target, or other data: the "
                         f"{name} at points that it visited changed from {value.ravel()[:3]} to "
-                        f"{np.ravel(now.get(name, []))[:3]}. {_WAY_OUT}"
+                        f"{np.ravel(answers.get(name, []))[:3]}. {_WAY_OUT}"
                     )
 
     def require_room(self, size: int) -> None:

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 
 import attrs
 import numpy as np
+from scipy import special
 
 from probkit.core.errors import ArgumentError
 from probkit.engine import Array
@@ -104,19 +105,21 @@ def stuck_chains(variables: Mapping[str, Array]) -> list[int]:
     return np.flatnonzero(stuck).tolist()
 
 
+def _needed(chains: int, draws: int, elements: int) -> Converged:
+    """Return what chains must reach to pass without a warning."""
+    # Healthy chains show R-hat = 1 + chains / ESS, so both limits ask for an ESS of 25 in each,
+    # and R-hat's for what the usual 1.01 asks of four chains (Vehtari et al. 2021).
+    counted = min(max(chains, 4), 16)
+    # Between a few halves that excess is a noisy chi-square. Allow what the worst element shows
+    # in one run of a hundred, if a quarter of the draws are effective.
+    df, effective = 2 * chains - 1, min(draws, max(_SAMPLE / chains, 100)) / 4
+    chance = special.chdtri(df, 0.01 / elements) / df / effective if chains <= 4 else 0.0
+    return Converged(ess=25 * counted, rhat=1 + max(0.0025 * counted, min(chance, 0.06)))
+
+
 def mixing_problems(variables: Mapping[str, Array], stats: Mapping[str, Array]) -> list[str]:
     """Return a warning if chains never moved, disagree, or are worth few independent draws."""
     first = next(iter(variables.values()))
-    level = np.abs(stats["lp"][:, -1]) if "lp" in stats else np.zeros(1)
-    if np.spacing(level.min()) > 0.01:
-        return [
-            f"The log-density is as large as {level.min():.3g}, where floats are "
-            f"{np.spacing(level.min()):g} apart, so rounding hides its changes and the draws are "
-            "wrong. Drop its constant terms."
-        ]
-    for name, x in variables.items():
-        if np.ptp(x[:, -1] * 1.0) > 1e150 and np.median(np.abs(x[:, -1])) > 1e150:
-            return [f"{name} has drifted beyond 1e150, so the target is probably improper."]
     if first.shape[1] < 2:
         return []
     stuck = stuck_chains(variables)
@@ -132,14 +135,11 @@ def mixing_problems(variables: Mapping[str, Array], stats: Mapping[str, Array]) 
         ]
     if first.shape[1] < MIN_DRAWS:
         return []
-    # Healthy chains show R-hat = 1 + chains / ESS, so both limits ask for an ESS of 25 in each,
-    # and R-hat's for what the usual 1.01 asks of four chains (Vehtari et al. 2021).
-    chains = min(max(len(first), 4), 16)
-    needed = Converged(ess=25 * chains, rhat=1 + 0.0025 * chains)
+    needed = _needed(*first.shape[:2], sum(x[0, 0].size for x in variables.values()))
     for name, rhat, ess in needed.failures(variables):
         return [
             f"The chains have not converged: {name} has R-hat {rhat:.3f} and a bulk ESS of "
-            f"{ess:.0f}, where at most {needed.rhat:g} and at least {needed.ess} are needed. Try "
+            f"{ess:.0f}, where at most {needed.rhat:.3f} and at least {needed.ess} are needed. Try "
             "more draws and warm-up, or another sampler; if chains sit in separate modes, try "
             "ParallelTempering or SMC; if they drift apart without end, the target is improper."
         ]

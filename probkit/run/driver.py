@@ -10,69 +10,24 @@ import numpy as np
 
 from probkit import engine
 from probkit.core.arguments import as_count
-from probkit.core.errors import ArgumentError, ProbkitError, SamplingError
-from probkit.core.kernel import Kernel
+from probkit.core.errors import ProbkitError, SamplingError
 from probkit.core.options import Options
-from probkit.core.population import Population
 from probkit.core.sampler import Sampler
 from probkit.run import memory
-from probkit.run.chains import Chains
 from probkit.run.checkpoint import Checkpoint
-from probkit.run.choice import choose_sampler
+from probkit.run.launch import launch
 from probkit.run.pacing import make_room, next_milestone
 from probkit.run.progress import Progress
-from probkit.run.replicates import Replicates
-from probkit.run.request import as_sampler, as_target, check_requirements
 from probkit.run.results import Results
-from probkit.run.runner import Runner
 from probkit.run.settings import PerChain, Settings
 from probkit.run.stopping import Stopper
-from probkit.run.walkers import Walkers
 
-#: How each base class of sampler is run, the most specific first.
-RUNNERS: list[tuple[type, type[Runner]]] = [
-    (Kernel, Chains),
-    (Population, Walkers),
-    (Sampler, Replicates),
-]
 #: Iteration hands over chunks of about this many bytes at most.
 _CHUNK_BYTES = 2**24
 
 
 def _nothing() -> None:
     return None
-
-
-def _start(target: Any, given: Sampler | str | None, settings: Settings) -> tuple[Runner, Sampler]:
-    target = as_target(target, settings)
-    size = 64 * (settings.chains or 1) * (target.support.size + 4)
-    memory.require(size, "The chains' states", "Use fewer chains.")
-    flat = Chains.prepare_target(target)
-    if given is not None:
-        return _build(as_sampler(given), flat, settings, named=True)
-    sampler = choose_sampler(flat, settings)
-    try:
-        return _build(sampler, flat, settings, named=False)
-    except ArgumentError:  # the compiled density may have proved wrong, and its gradient with it
-        other = choose_sampler(flat, settings)
-        if type(other) is type(sampler):
-            raise
-    return _build(other, flat, settings, named=False)
-
-
-def _build(sampler: Sampler, flat: Any, settings: Settings, named: bool) -> tuple[Runner, Sampler]:
-    target = flat.source
-    check_requirements(sampler, target)
-    runner = next(runner for base, runner in RUNNERS if isinstance(sampler, base))
-    if runner.markov:
-        return runner(sampler, flat, settings), sampler
-    unused = {"warmup": settings.warmup, "init": settings.init, "thin": settings.thin - 1 or None}
-    for name in (name for name, value in unused.items() if named and value is not None):
-        raise ArgumentError(
-            f"{type(sampler).__name__} is no Markov chain, so {name} means nothing to it. "
-            "Leave it out."
-        )
-    return runner(sampler, runner.prepare_target(target), settings), sampler
 
 
 class Run:
@@ -103,7 +58,7 @@ class Run:
         #: The draws aimed at, those that ``until`` has judged, and why the goal was missed.
         self._goal, self._judged, self._shortfall = settings.draws, 0, ""
         with self._turn(), self._holding():
-            self._runner, sampler = _start(target, sampler, settings)
+            self._runner, sampler = launch(target, sampler, settings)
             self._results = Results(self._runner, checkpoint)
             if checkpoint and not checkpoint.attach(self._runner, sampler):
                 self._save()

@@ -106,9 +106,10 @@ def explain(
     """
     settings = Settings.of({**options, "compile": None})
     with engine.Session(threads=settings.threads) as session, np.errstate(all="ignore"):
-        source = as_target(target, settings)
+        named = None if sampler is None else as_sampler(sampler)
+        source = as_target(target, settings, named)
         flat = Chains.prepare_target(source)
-        chosen = choose_sampler(flat, settings) if sampler is None else as_sampler(sampler)
+        chosen = choose_sampler(flat, settings) if named is None else named
         check_requirements(chosen, source)
         bounds: dict[str, tuple[float, float]] = {}
         gradient = wall = False

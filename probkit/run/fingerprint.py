@@ -95,7 +95,7 @@ def same(first: Array, second: Array) -> bool:
 
 def _answers(target: Prepared, x: Array) -> dict[str, Array]:
     rng, layout = np.random.default_rng(0), target.layout
-    found = {"variables": np.concatenate([np.ravel(v) for v in target.record(x).values()])}
+    found = {"variables": np.concatenate([np.ravel(v) for v in target.recorder.one(x).values()])}
     if target.provides("log_prob"):
         found["log-density"] = target.log_prob(x)
     elif target.provides("quantile"):

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from probkit import engine
-from probkit.core.errors import ArgumentError, ArgumentTypeError, SamplingError
+from probkit.core.errors import ArgumentError
 from probkit.core.prepared import Prepared
-from probkit.core.sampler import Draws
 from probkit.engine import Array
+from probkit.run.contract import checked_draws
 from probkit.run.runner import Runner
 from probkit.run.settings import Settings
 
@@ -19,18 +19,19 @@ from probkit.run.settings import Settings
 _BLOCK = 500_000
 #: Smaller blocks than this are not worth threads.
 _THREADED = 20_000
+#: Where blocks end: the first few, then multiples of powers of ten, so round totals waste nothing.
+#: Compiled draws are cheap beside a block's fixed cost, and a black box's may be dear.
+_COARSE = (10, 100), (1000, 2000, 5000)
+_FINE = (10, 20, 50), (100, 120, 150, 200, 250, 300, 400, 500, 600, 800)
 
 
-def _block_ends(largest: int) -> Iterator[int]:
-    """Yield 10, 20, 50, 100, ... until blocks reach their largest: round totals waste nothing."""
+def _block_ends(largest: int, coarse: bool) -> Iterator[int]:
+    first, later = _COARSE if coarse else _FINE
     end = 0
-    while True:
-        unit = 10 ** (len(str(end)) - 1)
-        following = 10 if not end else 5 * unit if end == 2 * unit else 2 * end
-        if end >= 100:
-            following = end + unit
-        end = min(following, end + largest)
-        yield end
+    for goal in itertools.chain(first, (n * 10**k for k in itertools.count() for n in later)):
+        while end < goal:
+            end = min(goal, end + largest)
+            yield end
 
 
 def _owned(view: Array) -> bool:
@@ -51,6 +52,8 @@ class Replicates(Runner):
         self.made = 0
         self._spare: dict[int, dict[Any, Array]] = {}
         self._visited: Sequence[Array] = ()
+        #: Whether the first block ran compiled.
+        self._coarse = False
         largest = max(_BLOCK // target.support.size, 1)
         self._largest = 10 ** (len(str(largest)) - 1) * (5 if str(largest) >= "5" else 1)
 
@@ -66,7 +69,7 @@ class Replicates(Runner):
             )
         size = goal - self.count
         if self.sampler.independent:
-            size = next(end for end in _block_ends(self._largest) if end > self.made) - self.made
+            size = next(end for end in self._ends() if end > self.made) - self.made
         session, used = engine.current_session(), min(size, goal - self.count)
         draw = self._draw if self.sampler.independent else self._draw_once
 
@@ -86,7 +89,12 @@ class Replicates(Runner):
             spare = dict(zip(firsts, session.spread(jobs)))
         else:
             spare = {first: fill(first) for first in firsts}
+        if not self.made:
+            self._coarse = session.engines == {"compiled"}
         self.made, self.count, self._spare = self.made + size, self.count + used, spare
+
+    def _ends(self) -> Iterator[int]:
+        return _block_ends(self._largest, self._coarse)
 
     def _group(self, size: int) -> int:
         """Return how many chains share one call. It fixes the draws, so threads have no say."""
@@ -98,11 +106,15 @@ class Replicates(Runner):
     def visited(self) -> Sequence[Array]:
         return self._visited
 
+    def snapshot(self) -> dict[str, Array]:
+        return {"coarse": self._coarse}
+
     def restore(self, snapshot: Mapping[str, Array]) -> None:
         """Independent draws come in fixed blocks, so one that was saved in part is made again."""
         total = self.made = self.released
+        self._coarse = bool(snapshot["coarse"])
         if self.sampler.independent:
-            ends = itertools.takewhile(lambda end: end <= total, _block_ends(self._largest))
+            ends = itertools.takewhile(lambda end: end <= total, self._ends())
             self.made = self.released = max(ends, default=0)
         if self.made < total:
             self.work(total - self.made)
@@ -122,27 +134,13 @@ class Replicates(Runner):
         return entries
 
     def _draw(self, chain: int, n: int) -> dict[Any, Array]:
-        draws = self.sampler.draw(self.target, n, self.settings.rng("draw", chain, self.made))
-        name = type(self.sampler).__name__
-        if not isinstance(draws, Draws):
-            raise ArgumentTypeError(f"{name}.draw must return Draws, not {type(draws).__name__}.")
-        x, shape = np.asarray(draws.x), (n, *self.target.shape)
-        if x.shape != shape:
-            raise ArgumentError(f"{name}.draw gave points of shape {x.shape}, not {shape}.")
-        if x.dtype.kind == "f" and np.isnan(np.min(x)):
-            raise SamplingError(
-                f"{name} drew NaN. Does the target's sample() or quantile() return NaN?"
-            )
-        self._visited = list(x[-3:].copy())
-        entries = self.entries(self.target.record_rows(x), draws.stats or {})
+        rng = self.settings.rng("draw", chain, self.made)
+        draws = checked_draws(self.sampler, self.target, n, rng)
+        self._visited = list(draws.x[-3:].copy())
+        entries = self.entries(self.target.recorder.rows(draws.x), draws.stats or {})
         if draws.log_weight is not None:
-            entries["weighted", "log_weight"] = np.asarray(draws.log_weight, float)
-        for (_, key), value in entries.items():
-            if np.shape(value)[: None if key == "log_weight" else 1] != (n,):
-                raise ArgumentError(
-                    f"{name}.draw gave {key} of shape {np.shape(value)}, for {n} draws."
-                )
-        return {key: np.asarray(value) for key, value in entries.items()}
+            entries["weighted", "log_weight"] = draws.log_weight
+        return entries
 
     def _store(self, first: int, entries: dict[Any, Array], used: int) -> dict[Any, Array]:
         """Put ``used`` draws of the chains from ``first`` on the tape, and return any others."""

@@ -15,7 +15,7 @@ from probkit.distributions.density import Density
 from probkit.run.settings import Settings
 
 
-def as_target(value: Any, settings: Settings) -> Distribution:
+def as_target(value: Any, settings: Settings, sampler: Sampler | None = None) -> Distribution:
     """Return a distribution, a SciPy distribution or a function as a target with known shapes."""
     target = value if isinstance(value, Distribution) else from_scipy(value)
     if target is None:
@@ -30,7 +30,10 @@ def as_target(value: Any, settings: Settings) -> Distribution:
         if not isinstance(target, Density) or target.args:
             raise ArgumentError(f"args is for a log-density function, not for {target!r}.")
         target = attrs.evolve(target, args=settings.args)
-    target = target.with_start(settings.first_point)
+    start = settings.first_point
+    if start is None and sampler is not None and isinstance(target, Density):
+        start = sampler.example_point()
+    target = target.with_start(start)
     if not isinstance(target.support, Support):
         raise ArgumentTypeError(f"support must be one such as Real(3), not {target.support!r}.")
     return target

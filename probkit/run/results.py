@@ -13,6 +13,7 @@ from probkit.run import inference_data, memory
 from probkit.run.checkpoint import Checkpoint
 from probkit.run.convergence import mixing_problems
 from probkit.run.runner import Groups, Runner
+from probkit.run.sanity import broken_draws
 from probkit.run.weights import Weighted
 
 #: A checkpoint's draws are read into memory up to this many bytes, and else when they are used.
@@ -108,7 +109,10 @@ class Results:
         found += self._own_problems() or self._past_problems
         if runner.markov and runner.total and not self.weighted:
             whole = self._raw(0)["sample_stats"] if self.first == 0 else {}
-            found += mixing_problems(self.posterior_sample(), _Loading(whole))
+            draws, stats = self.posterior_sample(), _Loading(whole)
+            free = getattr(runner.sampler, "unconstrained", False)
+            broken = next(broken_draws(draws, stats, runner.target.support, free), None)
+            found += [broken] if broken else mixing_problems(draws, stats)
         return found
 
     def _own_problems(self) -> list[str]:

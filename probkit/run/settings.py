@@ -118,7 +118,12 @@ class Settings:
         known = Options.__annotations__
         for name in options.keys() - known.keys():
             near = difflib.get_close_matches(name, known, n=1)
-            hint = f"Did you mean {near[0]!r}?" if near else f"They are: {', '.join(known)}."
+            hint = (
+                f"Did you mean {near[0]!r}?"
+                if near
+                else f"They are: {', '.join(known)}. A sampler's own settings go to its class, as "
+                "in NUTS(target_accept=0.9)."
+            )
             raise ArgumentTypeError(f"{name!r} is not one of sample's keywords. {hint}")
         return cls(**options)
 

@@ -9,7 +9,7 @@ import numpy as np
 from probkit import engine
 from probkit.core.distribution import Distribution
 from probkit.core.errors import ArgumentError, ArgumentTypeError, CompileError
-from probkit.core.executors import spread_rows
+from probkit.core.prepared.executors import spread_rows
 from probkit.core.support import Point
 from probkit.distributions.model import Graph, Values
 from probkit.distributions.model.batches import draws_like, log_probs

@@ -6,7 +6,7 @@ import numpy as np
 
 from probkit.core.errors import ArgumentError, SamplingError
 from probkit.core.kernel import State
-from probkit.core.prepared import Prepared, describe
+from probkit.core.prepared import Prepared
 from probkit.engine import Array, Rng
 from probkit.run.settings import PerChain, Settings
 
@@ -39,9 +39,11 @@ class Starts:
             state = self._search(init, self._random_positions, np.inf)
             # Labels are rarely all possible by luck, but warm-up mends them one by one, or says so.
             if not (_usable(state).all() or self._target.support.discrete):
+                target = self._target
+                blame = getattr(target.source, "blame", lambda x: "")(target.point(self.example))
                 raise SamplingError(
                     f"The log-density or its gradient is not finite at any of {_ATTEMPTS} random "
-                    f"starts, such as {describe(self._target.support, self.example)}. Give init, "
+                    f"starts, such as {target.support.describe(self.example)}.{blame} Give init, "
                     "or declare the variables' supports."
                 )
             return state
@@ -119,9 +121,7 @@ class Starts:
         if not self._free:
             return x
         if not support.contains(x):
-            raise ArgumentError(
-                f"The start {describe(support, x)} is outside the target's support."
-            )
+            raise ArgumentError(f"The start {support.describe(x)} is outside the target's support.")
         return np.nan_to_num(support.unconstrain(x), nan=0.0, posinf=_EDGE, neginf=-_EDGE)
 
 

@@ -15,6 +15,7 @@ from probkit.core.prepared import Prepared
 from probkit.core.unconstrained import Unconstrained
 from probkit.engine import Array, Function, Recurrence, Rng, Tape
 from probkit.run.chains import Chains
+from probkit.run.contract import checked_step
 from probkit.run.settings import PerChain, Settings
 from probkit.run.starts import Starts
 
@@ -94,11 +95,10 @@ class Walkers(Chains):
         return super().draw_bytes() // (self.chains if traced else 1)
 
     def _step(self, population: Any, state: State, rng: Rng) -> tuple[State, Stats]:
-        new, stats = engine.traceable(population.step)(self._rows, state, rng)
-        rows = {np.shape(value)[:1] for value in (new.log_prob, *stats.values())}
-        if np.shape(new.x) != np.shape(state.x) or rows != {(self.chains,)}:
+        new, stats = checked_step(population, self._rows, state, rng)
+        if {np.shape(value)[:1] for value in (new.log_prob, *stats.values())} != {(self.chains,)}:
             raise ArgumentError(
-                f"{type(population).__name__}.step must return positions of shape "
-                f"{np.shape(state.x)}, and log-densities and statistics with a row for each walker."
+                f"{type(population).__name__}.step must return log-densities and statistics with "
+                "a row for each walker."
             )
         return new, stats

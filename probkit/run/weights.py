@@ -2,7 +2,6 @@
 
 import functools
 import math
-from collections.abc import Iterator
 from typing import Any
 
 import attrs
@@ -10,44 +9,24 @@ import numpy as np
 
 from probkit import engine
 from probkit.core.errors import SamplingError
+from probkit.core.resampling import BLOCK, systematic_blocks, weight_sums
 from probkit.engine import Array, Rng
 from probkit.run import inference_data
 from probkit.run.runner import Groups
 
-_BLOCK = 2**15
 #: The most weights from which the tail's shape is estimated.
 _TAIL_SAMPLE = 100_000
 
 
-def _weights(log_weight: Array, top: float) -> Iterator[tuple[int, Array]]:
-    for start in range(0, len(log_weight), _BLOCK):
-        yield start, np.exp(log_weight[start : start + _BLOCK] - top)
-
-
-def _resample_chain(
-    log_weight: Array, u: float, pairs: list[tuple[Array, Array]]
-) -> tuple[float, ...]:
-    """Fill each target from its source by systematic resampling, keeping the order.
-
-    Return the largest log weight, and relative to it the sums of the weights and their squares.
-    """
-    n, top = len(log_weight), log_weight.max()
-    if not np.isfinite(top):
-        return top, 0.0, 0.0
-    total = squares = 0.0
-    for _, w in _weights(log_weight, top):
-        total, squares = total + w.sum(), squares + np.einsum("i,i", w, w)
-    level, filled, last = u, 0, np.argmax(log_weight)
-    for start, w in _weights(log_weight, top - math.log(n / total)):
-        w[0] += level
-        ends: Array = np.cumsum(w, out=w).astype(np.int64)  # draw i is copied up to ends[i]
-        level, end = w[-1], min(int(ends[-1]), n)
-        index = np.cumsum(np.bincount(ends - filled)[: end - filled])
+def _resample(log_weight: Array, u: float, pairs: list[tuple[Array, Array]]) -> tuple[float, ...]:
+    """Fill each pair's second array from its first, keeping the order. Return the weights' sums."""
+    top, total, squares = weight_sums(log_weight)
+    blocks = systematic_blocks(log_weight, top + np.log(total), len(log_weight), u) if total else ()
+    filled = 0
+    for index in blocks:
         for source, target in pairs:
-            source[start:].take(index, axis=0, out=target[filled:end], mode="clip")
-        filled = end
-    for source, target in pairs:  # rounding may leave the last position open
-        target[filled:] = source[last]
+            source.take(index, axis=0, out=target[filled : filled + len(index)], mode="clip")
+        filled += len(index)
     return top, total, squares
 
 
@@ -80,29 +59,29 @@ class Weighted:
                 "A weighted sampler needs the name log_weight. Rename that variable."
             )
         stats = groups.get("sample_stats", {})
-        if "lp" in stats:  # it describes a point, so it is resampled with it
-            others = {name: x for name, x in stats.items() if name != "lp"}
-            both = {**groups, "posterior": {**raw, "/lp": stats["lp"]}, "sample_stats": others}
-            result = cls.of(both, rng, pooled)
-            del result.groups["weighted"]["/lp"]
-            lp = result.groups["posterior"].pop("/lp")
-            return cls({**result.groups, "sample_stats": {"lp": lp, **others}}, result.figures)
-        if len(log_weight) > 1 and (pooled or any(_is_dead(chain) for chain in log_weight)):
-            return cls._pooled(groups, rng)
-        resampled = {name: np.empty(x.shape, x.dtype) for name, x in raw.items()}
+        # lp describes a point, so it is resampled with it.
+        sources = [*raw.values(), *([stats["lp"]] if "lp" in stats else [])]
+        targets = [np.empty(x.shape, x.dtype) for x in sources]
+        # Chains are resampled as one if their weights differ between them, or one has none.
+        count = 1 if pooled or any(map(_is_dead, log_weight)) else len(log_weight)
+
+        def rows(x: Array) -> Array:
+            return x.reshape(count, -1, *x.shape[2:])
+
+        pairs = [(rows(source), rows(target)) for source, target in zip(sources, targets)]
         jobs = [
-            functools.partial(_resample_chain, w, u, [(raw[k][i], resampled[k][i]) for k in raw])
-            for i, (w, u) in enumerate(zip(log_weight, rng.random(len(log_weight))))
+            functools.partial(_resample, w, u, [(old[i], new[i]) for old, new in pairs])
+            for i, (w, u) in enumerate(zip(rows(log_weight), rng.random(count)))
         ]
-        large = log_weight.shape[1] > _BLOCK
+        large = count > 1 and log_weight.shape[1] > BLOCK
         sums = engine.current_session().spread(jobs) if large else [job() for job in jobs]
         tops, totals, squares = np.transpose(sums)
-        for chain in np.flatnonzero(~np.isfinite(tops)):
+        for top in tops[~np.isfinite(tops)]:
             raise SamplingError(
                 "Every weight is zero: the target's log-density is -inf or NaN "
                 "at all of the draws. Use more draws, or a proposal that reaches the target."
-                if tops[chain] < 0
-                else f"Chain {chain} has a log weight of {tops[chain]}."
+                if top < 0
+                else f"A draw has a log weight of {top}."
             )
         scales, n = np.exp(tops - tops.max()), log_weight.size
         total, square = totals @ scales, squares @ scales**2
@@ -112,22 +91,12 @@ class Weighted:
             "log_evidence": float(tops.max() + math.log(total / n)),
             "log_evidence_se": math.sqrt(max(n * square / total**2 - 1, 0) / max(n - 1, 1)),
         }
-        weighted = {**raw, "log_weight": log_weight}
-        return cls({**groups, "posterior": resampled, "weighted": weighted}, figures)
-
-    @classmethod
-    def _pooled(cls, groups: Groups, rng: Rng) -> "Weighted":
-        """Resample across chains, as their weights differ between them, or one has none."""
-        raw, log_weight = groups["posterior"], groups["weighted"]["log_weight"]
-        joined = {name: x.reshape(1, -1, *x.shape[2:]) for name, x in raw.items()}
-        one = cls.of(
-            {"posterior": joined, "weighted": {"log_weight": log_weight.reshape(1, -1)}}, rng
-        )
         resampled = {
-            name: x.reshape(raw[name].shape) for name, x in one.groups["posterior"].items()
+            "posterior": dict(zip(raw, targets)),
+            "sample_stats": {**stats, "lp": targets[-1]} if "lp" in stats else stats,
+            "weighted": {**raw, "log_weight": log_weight},
         }
-        weighted = {**raw, "log_weight": log_weight}
-        return cls({**groups, "posterior": resampled, "weighted": weighted}, one.figures)
+        return cls({**groups, **resampled}, figures)
 
     @property
     def problems(self) -> list[str]:

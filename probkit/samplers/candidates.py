@@ -7,7 +7,7 @@ import numpy as np
 from probkit import engine
 from probkit.core.distribution import Distribution
 from probkit.core.errors import SamplingError
-from probkit.core.prepared import Prepared, describe
+from probkit.core.prepared import Prepared
 from probkit.distributions.convert import as_distribution, prepare_proposal
 from probkit.engine import Array, Function, Rng, vmap
 from probkit.samplers.coverage import check_coverage
@@ -61,6 +61,6 @@ class Candidates:
 
     def _refuse_draw(self, x: Array) -> None:
         raise SamplingError(
-            f"The proposal drew {describe(self.target.support, x)}, where its own density is zero "
+            f"The proposal drew {self.target.support.describe(x)}, where its own density is zero "
             "or NaN. Its sample() and log_prob() disagree."
         )

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from probkit.core.errors import ArgumentError
-from probkit.core.prepared import Prepared, describe
+from probkit.core.prepared import Prepared
 from probkit.core.support import Real
 from probkit.distributions.model.support import DependentVariables
 from probkit.distributions.supports import Box, Positive
@@ -91,7 +91,7 @@ def _refuse_density_at(target: Prepared, outside: Iterable[Array], within: float
             continue
         if beyond > within + np.log(_NEGLIGIBLE):
             raise ArgumentError(
-                f"The target has density at {describe(target.support, point)}, outside the "
+                f"The target has density at {target.support.describe(point)}, outside the "
                 "proposal's support, so the draws would miss part of its mass. Use a proposal "
                 "that covers it, or give the target a support."
             )

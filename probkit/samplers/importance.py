@@ -40,6 +40,9 @@ class Importance(Sampler):
     requires = ("log_prob",)
     independent = True
 
+    def example_point(self) -> Any:
+        return self.proposal.support.origin()
+
     def prepare(self, target: Distribution, rng: Rng) -> "Importance":
         return attrs.evolve(self, candidates=Candidates(target, self.proposal, self.check, rng))
 

@@ -69,7 +69,6 @@ class MetropolisHastings(Kernel):
 
     @property
     def more_warmup(self) -> int:
-        """How many steps to add to a default warm-up that has just ended."""
         return self.proposal.more_warmup
 
     def default_warmup(self, target: Distribution) -> int:

@@ -9,10 +9,7 @@ from probkit.core.sampler import Sampler
 
 
 def as_nested_kernel(value: Any, parent: str) -> Kernel:
-    """Return a kernel, given one or its registered name, or say why ``parent`` cannot run it.
-
-    A kernel that must not be restarted by ``init`` gives the reason as ``cannot_nest``.
-    """
+    """Return a kernel, given one or its registered name, or say why ``parent`` cannot run it."""
     cls = registry.samplers[value] if isinstance(value, str) else type(value)
     if not issubclass(cls, Sampler):
         hint = " Call the class to make one." if isinstance(value, type) else ""
@@ -20,9 +17,9 @@ def as_nested_kernel(value: Any, parent: str) -> Kernel:
             f"{parent} takes a kernel, such as NUTS() or MetropolisHastings(proposal), not "
             f"{value!r}.{hint}"
         )
-    reason = getattr(cls, "cannot_nest", None)
-    if not issubclass(cls, Kernel):
-        reason = "it makes a whole set of draws, and has no step that moves one given point"
+    reason = "it makes a whole set of draws, and has no step that moves one given point"
+    if issubclass(cls, Kernel):
+        reason = cls.cannot_nest
     if reason:
         raise ArgumentTypeError(
             f"{cls.__name__} cannot run inside {parent}: {reason}. Use a kernel such as NUTS(), "

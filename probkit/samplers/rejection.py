@@ -10,7 +10,6 @@ import numpy as np
 from probkit.core.arguments import as_count, as_floats
 from probkit.core.distribution import Distribution
 from probkit.core.errors import ArgumentError, SamplingError
-from probkit.core.prepared import describe
 from probkit.core.registry import register
 from probkit.core.sampler import Draws, Sampler
 from probkit.engine import Array, Function, Rng, vmap
@@ -69,6 +68,9 @@ class Rejection(Sampler):
                 as_floats(self.log_c, "log_c") if self.c is None else np.log(as_floats(self.c, "c"))
             )
 
+    def example_point(self) -> Any:
+        return self.proposal.support.origin()
+
     def prepare(self, target: Distribution, rng: Rng) -> "Rejection":
         log_c = self._log_c
         judge = Function(lambda log_ratio, rng: rng.standard_exponential() > log_c - log_ratio)
@@ -112,7 +114,7 @@ class Rejection(Sampler):
         x, log_ratio = np.concatenate([x, more]), np.concatenate([log_ratio, ratios])
         worst = np.argmax(log_ratio)
         raise SamplingError(
-            f"The bound p <= c q is broken at {describe(target.support, x[worst])}, so the draws "
+            f"The bound p <= c q is broken at {target.support.describe(x[worst])}, so the draws "
             f"would be wrong. c must be at least {np.exp(log_ratio[worst]):.6g} (log_c at least "
             f"{log_ratio[worst]:.6g}), but is {np.exp(self._log_c):.6g}."
         )

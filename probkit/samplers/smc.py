@@ -12,11 +12,12 @@ import numpy as np
 from probkit.core.errors import ArgumentError, ArgumentTypeError
 from probkit.core.kernel import Kernel
 from probkit.core.registry import register
+from probkit.core.resampling import systematic
 from probkit.core.sampler import Draws, Sampler
 from probkit.engine import Array, Rng, tree
 from probkit.samplers.nesting import as_nested_kernel
 from probkit.samplers.tempering.evidence import Lineages, evidence_problems, pool_replicates
-from probkit.samplers.tempering.particles import Path, systematic
+from probkit.samplers.tempering.particles import Path
 from probkit.samplers.tempering.pilot import Plan, make_plan
 from probkit.samplers.tempering.references import has_proper_prior
 from probkit.samplers.tempering.tempered import default_kernel
@@ -100,7 +101,7 @@ class SMC(Sampler):
             log_weights = (stage.beta - beta) * particles.log_likelihood
             weights = np.exp(log_weights - log_weights.max())
             log_evidence += log_weights.max() + math.log(weights.sum() / count)
-            parents = systematic(weights, n, rng)
+            parents = systematic(log_weights, n, rng)
             lineages.add(weights, parents)
             beta, count = stage.beta, n
             steps = stage.steps * (2 if beta == 1 else 1)

@@ -164,3 +164,31 @@ def test_calls(call, message):
 def test_a_fault_in_the_users_function_shows_as_itself():
     with pytest.raises(ZeroDivisionError):
         pk.sample(lambda x: 1 // 0, init=0.0)
+
+
+@pytest.mark.parametrize("init", [None, np.zeros((8, 2))])
+def test_a_function_that_fails_on_its_first_point_is_told_the_shape(init):
+    def log_prob(theta):
+        a, b = theta
+        return -a * a - b * b
+
+    with pytest.raises((TypeError, ValueError), match=r"one point, of shape \((8, 2)?\).*PerChain"):
+        pk.sample(log_prob, init=init)
+
+
+def test_slips_in_a_step_name_their_cure():
+    with pytest.raises(TypeError, match="uses_gradient = True"):
+        with_step(lambda target, state, rng: (pk.State(state.x + state.grad, 0.0), {}))
+    with pytest.raises(pk.ArgumentTypeError, match=r"self\.init"):
+        with_step(lambda target, state, rng: pk.metropolis_accept(state, state.x, 0.0, rng))
+
+
+def test_a_model_without_a_start_names_the_term_to_blame():
+    model = pk.Model(m=pk.Normal(0, 1), wall=lambda m: pk.Factor(np.where(m > 1e9, 0.0, -np.inf)))
+    with pytest.raises(pk.SamplingError, match="There 'wall' has the log-density -inf"):
+        pk.sample(model, "metropolis_hastings", compile=False, chains=1)
+
+
+def test_the_real_obstacle_comes_before_a_needless_keyword():
+    with pytest.raises(pk.ArgumentTypeError, match="draws of a prior"):
+        pk.sample(bell, "smc", init=[0, 0])

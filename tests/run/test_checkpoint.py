@@ -191,7 +191,7 @@ def original(tmp_path_factory):
     [
         ({"target": lambda x: bowl(x * 1.0001)}, "another target, or other data"),
         ({"target": pk.Density(bowl, pk.Interval(-50, 50, 2))}, "support was Real"),
-        ({"sampler": pk.MetropolisHastings(pk.RandomWalk(1))}, "scale was 1.5, but is now 1.0"),
+        ({"sampler": pk.MetropolisHastings(pk.RandomWalk(1))}, "scale was 1.5, but is now 1\\."),
         ({"sampler": "nuts"}, "sampler was MetropolisHastings, but is now NUTS"),
         ({"seed": 2}, "seed was '1', but is now '2'"),
         ({"init": [0, 1]}, "init was"),

@@ -169,3 +169,10 @@ def test_a_subclass_is_not_given_its_parents_draws():
     for sampler in DIRECT:
         with pytest.raises(TypeError, match="Tilted does not define"):
             sampler.sample(Tilted(0, 1))
+
+
+@pytest.mark.parametrize("method", [pk.Importance, lambda q: pk.Rejection(q, c=26)])
+def test_a_bare_function_takes_its_shape_from_the_proposal(method):
+    idata = pk.sample(lambda x: -x @ x / 2, method(pk.Normal(0, 2, shape=2)), seed=1)
+    assert values(idata).shape == (4, 1000, 2)
+    assert_moments(values(idata), 0, 1)

@@ -19,6 +19,7 @@ from probkit.distributions.conjugacy.gaussian import (
 from probkit.distributions.conjugacy.rules import TABLE, Prior, Rule, Statistics
 from probkit.distributions.families.bounded import Beta
 from probkit.distributions.families.location_scale import Normal
+from probkit.distributions.families.narrowed import Narrowed
 from probkit.distributions.families.positive import Gamma
 from probkit.distributions.model.graph import Graph, Values
 from probkit.engine.structure import Formula, Owners, Tangled, depends, power, substitute
@@ -168,7 +169,8 @@ class Conjugacy:
             entries = [e for e in TABLE if isinstance(e, Prior) and e.prior is self.family(name)]
             if not entries:
                 family = self.family(name)
-                raise Tangled(f"no rule covers its {family.__name__ + ' ' if family else ''}prior")
+                named = family and not issubclass(family, Narrowed)
+                raise Tangled(f"no rule covers its {family.__name__ + ' ' if named else ''}prior")
             children = [term for term in terms if term != name]
             found = formula(graph, terms, lambda x: _updated(graph.at(x), name, children)[1])
         except Tangled as error:

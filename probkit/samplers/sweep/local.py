@@ -10,8 +10,8 @@ import numpy as np
 from probkit import engine
 from probkit.core.distribution import Distribution
 from probkit.core.errors import ArgumentError, ParameterError
-from probkit.core.evaluation import Evaluator
 from probkit.core.prepared import Prepared
+from probkit.core.prepared.evaluation import Evaluator
 from probkit.core.support import Packed, Point, Support, Variables, packed
 from probkit.distributions.conjugacy.derive import Conjugate, formula
 from probkit.distributions.convert import as_distribution

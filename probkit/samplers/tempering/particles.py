@@ -36,12 +36,6 @@ class Particles:
 Move = Callable[[Particles, int, Rng], tuple[Particles, State, Stats]]
 
 
-def systematic(weights: Array, n: int, rng: Rng) -> Array:
-    """Return ``n`` indices in order, each within one of its expected number of times."""
-    ends = np.cumsum(weights)
-    return np.searchsorted(ends, (np.arange(1, n + 1) - rng.random()) / n * ends[-1])
-
-
 class Path:
     """A model's tempered posteriors. A move is traced once, for all temperatures and tunings."""
 

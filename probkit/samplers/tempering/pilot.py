@@ -11,8 +11,9 @@ import numpy as np
 from probkit import engine
 from probkit.core.errors import SamplingError
 from probkit.core.kernel import Kernel, Window
+from probkit.core.resampling import systematic
 from probkit.engine import Array, Rng
-from probkit.samplers.tempering.particles import Move, Particles, Path, systematic
+from probkit.samplers.tempering.particles import Move, Particles, Path
 
 _MOST_TEMPERATURES = 2000
 #: The most prior draws for each particle, where the likelihood is often zero.
@@ -64,7 +65,7 @@ def make_plan(path: Path, kernel: Kernel, n: int, ess: float, rng: Rng) -> Plan 
         log_likelihood = particles.log_likelihood - particles.log_likelihood.max()
         gap = _next_gap(log_likelihood, 1 - beta, ess)
         beta = 1.0 if gap == 1 - beta else beta + gap
-        particles = particles[systematic(np.exp(gap * log_likelihood), n, rng)]
+        particles = particles[systematic(gap * log_likelihood, n, rng)]
         kernel = kernel.prepare(path.at(beta), rng)  # which forgets the last temperature's draws
         if not stages:
             kernel.verify(path.at(beta), particles.x[0].copy(), rng)

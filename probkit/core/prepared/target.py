@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 
 from probkit import engine
-from probkit.core.black_box import BlackBox
 from probkit.core.distribution import Distribution
 from probkit.core.errors import ArgumentError, CompileError, SamplingError
-from probkit.core.evaluation import Evaluator, offers
-from probkit.core.executors import spread_rows
-from probkit.core.given_gradient import GivenGradient
-from probkit.core.support import Packed, Point, Support, Variables, packed
+from probkit.core.prepared.black_box import BlackBox
+from probkit.core.prepared.evaluation import Evaluator, offers
+from probkit.core.prepared.given_gradient import GivenGradient
+from probkit.core.prepared.recording import Recorder
+from probkit.core.prepared.trust import python_agrees
+from probkit.core.support import Packed, Point, Real, Support, Variables
 from probkit.engine import Array, Function, Rng, traceable
 
 
@@ -53,17 +54,10 @@ class Prepared(Distribution):
         self.density = Function(
             density, f"the {role}'s log-density", 0.0, box.rows, engine.condense
         )
-        self._extras = Function(box.extras, self.density.name, batch=box.extras_rows)
         self._gradient = (
             GivenGradient(source, role) if offers(source, "log_prob_gradient") else None
         )
-        #: Whether code has been traced that records draws without extras, for want of their names.
-        self._extras_missed = False
-        self._derives = source.provides("derived")
-        self._derived = Function(
-            source.derived, f"the {role}'s derived values", batch=spread_rows(source.derived)
-        )
-        self._record = Function(self.record, f"the {role}'s derived values")
+        self.recorder = Recorder(self, box)
         methods: dict[str, tuple[Callable[..., Any], Any]] = {
             "log_prob": (self._log_prob, self._log_prob_rows),
             "sample": (self._sample, self._sample_rows),
@@ -92,27 +86,6 @@ class Prepared(Distribution):
         """Return a private copy of ``x``, as the source sees points."""
         return self.layout.unpack(x.copy()) if self._flat else np.copy(x)[()]
 
-    def record(self, x: Array) -> dict[str, Array]:
-        """Return the variables and derived values of a point, by name."""
-        values = self.support.named(x)
-        self._extras.result = blank = self._box.store.blank
-        self._extras_missed |= blank is None and engine.tracing()
-        if blank:
-            if engine.tracing() and self.density.traced(self.point(x)) is None:
-                self._extras.reject(CompileError("the log-density does"))
-            values = {**values, **self._extras(self.point(x))}
-        return {**values, **self._derived(self.point(x))} if self._derives else values
-
-    def record_rows(self, xs: Array) -> dict[str, Array]:
-        """Like :meth:`record`, for an array of points."""
-        blank = self._box.store.blank
-        if self._derives and len(xs) and self._derived.traced(self.point(xs[0])) is None:
-            points = engine.vmap(self._classify)(xs)[1]
-            extras = self._box.extras_rows(len(xs), points) if blank else {}
-            return {**self.layout.named(points), **extras, **self._derived.rows(len(xs), points)}
-        plain = not (self._flat or self._derives or blank)
-        return {"x": xs} if plain else engine.vmap(self._record)(xs)
-
     def log_prob_rows(self, xs: Array) -> Array:
         """Like ``vmap(log_prob)``, but a black box gets one batch even from within traced code."""
         if not engine.tracing() or self.density.traced(self.point(xs[0])) is not None:
@@ -132,14 +105,25 @@ class Prepared(Distribution):
 
     def try_out(self, x: Array) -> None:
         """Run the user's code once as Python, so that its faults show as themselves; then trace."""
-        point = self.point(x)
+        inside = self.support.contains(x)
         if self.provides("log_prob"):
-            if self.support.contains(x):
-                self._box.one(self.point(x), strict=True)
-            self.density.traced(point)
-        if self._derives and self.support.contains(x):
-            self._derived.result = self.source.derived(self.point(x))
-            self._derived.traced(point)
+            if inside:
+                self._first_call(x)
+            self.density.traced(self.point(x))
+        if inside:
+            self.recorder.try_out(x)
+
+    def _first_call(self, x: Array) -> None:
+        try:
+            self._box.one(self.point(x), strict=True)
+        except (TypeError, ValueError, IndexError) as error:
+            if type(self.layout) is Real and type(error).__module__ == "builtins":
+                error.add_note(
+                    f"probkit called the {self.role}'s log-density with one point, of shape "
+                    f"{self.layout.shape}. For a function, init gives that shape, a dict gives "
+                    "named variables, and PerChain(points) a start for each chain."
+                )
+            raise
 
     def missing_gradient(self, x: Array) -> str | None:
         """Say why the log-density has no gradient, if it has none."""
@@ -164,37 +148,18 @@ class Prepared(Distribution):
 
     def confirm(self, xs: Array, log_probs: Array) -> bool:
         """Say whether Python agrees with compiled log-densities. If not, use Python from now on."""
-        for x, value in zip(xs, log_probs):
-            point = self.point(x)
-            if self._gradient is not None and self._gradient.wanted:
-                self._gradient.check(self.layout.pack(point), self.layout)
-            if self.support.contains(x) and self.density.traced(point) is not None:
-                plain = self.density(point)
-                plain = -np.inf if np.isnan(plain) else plain
-                close = engine.agree(value, plain) or self._within_rounding(x, value, plain)
-                if not (close or self.density.confirm(value, plain)):
-                    self._forget()
-                    return False
-        if self._extras_missed and self._box.store.blank:
-            self._extras_missed = False
+        if self._gradient is not None and self._gradient.wanted:
+            for x in xs:
+                self._gradient.check(self.layout.pack(self.point(x)), self.layout)
+        inside = [(x, value) for x, value in zip(xs, log_probs) if self.support.contains(x)]
+        sound = all(python_agrees(self, x, value) for x, value in inside)
+        sound &= self.recorder.confirm([self.point(x) for x, value in inside if value > -np.inf])
+        if not sound:
             self._forget()
-            return False
-        return True
-
-    def _within_rounding(self, x: Array, value: float, plain: float) -> bool:
-        """Say whether Python's own result moves as much when ``x`` changes in its last digits.
-
-        It does for an ill-conditioned density. A noisy one changes even where ``x`` does not.
-        """
-        if not np.isfinite(value - plain) or self.density(self.point(x)) != plain:
-            return False
-        real = ~packed(self.support).integers.reshape(self.shape)
-        nearby = [x * (1 + 1e-13 * k * real) for k in (-2, -1, 1, 2)]
-        moved = [self.density(self.point(y)) - plain for y in nearby if self.support.contains(y)]
-        rounding = np.max(np.abs(moved), initial=0.0)
-        return bool(abs(value - plain) <= 30 * rounding and rounding < 1e-2 * (1 + abs(plain)))
+        return sound
 
     def _forget(self) -> None:
+        self.recorder.forget()
         for method in vars(self).values():
             if isinstance(method, Function) and method is not self.density:
                 method.forget()
@@ -244,7 +209,7 @@ class Prepared(Distribution):
 
     def _refuse_infinity(self, x: Array) -> None:
         raise SamplingError(
-            f"The {self.role}'s log-density is +inf at {describe(self.support, x)}. A chain could "
+            f"The {self.role}'s log-density is +inf at {self.support.describe(x)}. A chain could "
             "never leave such a point. Start elsewhere, or return -inf there."
         )
 
@@ -272,9 +237,3 @@ class Prepared(Distribution):
         if self._flat or not self.source.vectorized:
             return None
         return lambda count, xs: np.asarray(method(xs.copy()))
-
-
-def describe(support: Support, x: Array) -> str:
-    """Write a point out for a message."""
-    with np.printoptions(threshold=12, precision=6):
-        return ", ".join(f"{name} = {np.asarray(v)}" for name, v in support.named(x).items())

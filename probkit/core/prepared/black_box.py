@@ -6,9 +6,9 @@ import numpy as np
 
 from probkit import engine
 from probkit.core.errors import ArgumentError
-from probkit.core.evaluation import Evaluator, Extras, offers
-from probkit.core.executors import Spread
-from probkit.core.extras import ExtrasStore, keys_of
+from probkit.core.prepared.evaluation import Evaluator, Extras, offers
+from probkit.core.prepared.executors import Spread
+from probkit.core.prepared.extras import ExtrasStore, keys_of
 from probkit.core.support import Point
 from probkit.engine import Array
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from probkit import engine
 from probkit.core.errors import ArgumentError, ArgumentTypeError
-from probkit.core.evaluation import Extras
+from probkit.core.prepared.evaluation import Extras
 from probkit.core.support import Point, check_names
 from probkit.engine import Array
 

@@ -91,6 +91,13 @@ def _through_futures(executor: Any, tasks: Sequence[Any]) -> list[Any]:
             if not waiting:
                 return [future.result() for future in futures]
             engine.current_session().poll()
+    except concurrent.futures.BrokenExecutor as error:
+        error.add_note(
+            "A worker died. A script that starts processes needs its work under "
+            '`if __name__ == "__main__":`. If it has that, run without the executor to see '
+            "whether the log-density crashes."
+        )
+        raise
     finally:
         for future in futures:
             future.cancel()

@@ -8,7 +8,7 @@ import numpy as np
 
 from probkit import engine
 from probkit.core.errors import ArgumentError
-from probkit.core.executors import Spread
+from probkit.core.prepared.executors import Spread
 from probkit.core.support import Packed, Point, Support
 from probkit.engine import Array, Function
 
