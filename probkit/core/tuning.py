@@ -1,13 +1,17 @@
 """What self-tuning kernels and proposals share: pooling chains, and steering a step size."""
 
+import math
+
 import numpy as np
 from scipy import special
 
 from probkit.core.kernel import Window
-from probkit.engine import Array, tree
+from probkit.engine import Array
 
-#: The most numbers that a :class:`History` holds for positions.
-_BUDGET = 4_000_000
+
+def typical_margin(size: int) -> float:
+    """Return how far below the others' a log-density may lie, and still be typical."""
+    return 6 + 4 * math.sqrt(size)
 
 
 def typical_chains(window: Window) -> Array:
@@ -21,29 +25,7 @@ def typical_chains(window: Window) -> Array:
     if not finite.any():
         return ~finite
     middle = np.sort(level[finite])[finite.sum() // 2]
-    return level >= middle - (6 + 4 * np.sqrt(window.x.shape[-1]))
-
-
-class History(tree.Offstage):
-    """The latest windows of warm-up. They never reach compiled code."""
-
-    def __init__(self, windows: tuple[Window, ...] = ()) -> None:
-        self._windows = windows
-
-    def add(self, window: Window, share: float = 0.5) -> "History":
-        """Return the history with one more window, less all but the last ``share`` of warm-up."""
-        kept, size = [window], window.x.size
-        for old in reversed(self._windows):
-            size += old.x.size
-            if old.done <= (1 - share) * window.done or size > _BUDGET:
-                break
-            kept.append(old)
-        return History(tuple(reversed(kept)))
-
-    def pooled(self, field: str) -> Array:
-        """Return a field of the typical chains' steps, as (chain, step, ...)."""
-        chains = typical_chains(self._windows[-1])
-        return np.concatenate([getattr(window, field) for window in self._windows], axis=1)[chains]
+    return level >= middle - typical_margin(window.x.shape[-1])
 
 
 def step_factor(rate: float, goal: float, order: int) -> float:

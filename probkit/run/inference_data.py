@@ -111,7 +111,9 @@ def from_datasets(datasets: Mapping[str, Any]) -> Any:
         return quietly("arviz").InferenceData(**datasets)
     import xarray as xr
 
-    return xr.DataTree(children={name: xr.DataTree(data) for name, data in datasets.items()})
+    root = xr.DataTree()  # the constructor would copy its children
+    root.children = {name: xr.DataTree(data) for name, data in datasets.items()}
+    return root
 
 
 def rhat_and_ess(draws: Array) -> tuple[float, float]:

@@ -15,11 +15,12 @@ from probkit.core.errors import ArgumentError
 from probkit.core.kernel import Window
 from probkit.core.prepared import Prepared
 from probkit.core.support import Packed, Real, Variables
-from probkit.core.tuning import History
+from probkit.core.tuning import typical_chains
 from probkit.core.unconstrained import Unconstrained
 from probkit.distributions.model import Model
 from probkit.engine import Array, Rng
 from probkit.proposals.adaptation.frame import Frame
+from probkit.proposals.adaptation.trail import Trail
 
 #: The degrees of freedom of a fit: few enough to cover exponential tails.
 _DF = 8.0
@@ -97,13 +98,14 @@ class Fitted:
     """Axes from a Student t, which is a Gaussian once its scale has been drawn given the point."""
 
     frame: Frame
-    history: History = attrs.Factory(History)
+    trail: Trail
 
     @classmethod
     def resume(cls, old: "Fitted | None", size: int) -> "Fitted":
         """Return a first guess, which is the old fit if that has the right size."""
         fits = old is not None and len(old.centre) == size
-        return cls(old.frame if old and fits else Frame.diagonal(np.zeros(size), np.ones(size)))
+        frame = old.frame if old and fits else Frame.diagonal(np.zeros(size), np.ones(size))
+        return cls(frame, Trail(np.zeros(size, bool)))
 
     @property
     def centre(self) -> Array:
@@ -121,8 +123,9 @@ class Fitted:
         return _DF + z @ z
 
     def adapt(self, window: Window) -> "Fitted":
-        history = self.history.add(window)
-        x = history.pooled("x").reshape(-1, window.x.shape[-1])
-        if len(x) < 10 or not np.all(((sd := x.std(axis=0)) > 1e-150) & (sd < 1e150)):
-            return Fitted(self.frame, history)
-        return Fitted(Frame.fit(x, (1e-6 * sd) ** 2, len(x) / 3), history)
+        jumps = np.diff(window.x[typical_chains(window)], axis=1) ** 2
+        trail = self.trail.add(window, jumps.sum(axis=(0, 1)))
+        x = trail.typical()[0]
+        if len(x) < 10 or not np.all(((variance := x.var(axis=0)) > 1e-300) & (variance < 1e300)):
+            return Fitted(self.frame, trail)
+        return Fitted(Frame.fit(x, 1e-12 * variance, trail.worth(variance)), trail)

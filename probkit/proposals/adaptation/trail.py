@@ -6,7 +6,8 @@ import attrs
 import numpy as np
 
 from probkit.core.kernel import Window
-from probkit.engine import Array
+from probkit.core.tuning import typical_margin
+from probkit.engine import Array, tree
 
 
 @attrs.frozen(eq=False)
@@ -20,7 +21,7 @@ class _Stretch:
     count: int
 
 
-class Trail:
+class Trail(tree.Offstage):
     """Where the chains have been lately. Its size does not grow with the length of warm-up."""
 
     def __init__(self, integers: Array, stretches: tuple[_Stretch, ...] = ()) -> None:
@@ -74,7 +75,7 @@ class Trail:
         """
         middle, high = _quantiles(self._stretches[-1].log_prob, 0.5, 0.9)
         log_prob, x = self._log_prob.ravel(), self._positions().reshape(-1, len(self._integers))
-        kept = log_prob > middle - 6 - 4 * np.sqrt(len(self._integers)) - 3 * (high - middle)
+        kept = log_prob > middle - typical_margin(len(self._integers)) - 3 * (high - middle)
         rows = np.flatnonzero(kept)[:: np.count_nonzero(kept) // (3 * self._rows) + 1]
         return (x, log_prob) if len(rows) == len(x) else (x[rows], log_prob[rows])
 

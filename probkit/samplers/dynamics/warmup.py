@@ -13,8 +13,8 @@ import attrs
 import numpy as np
 
 from probkit.core.kernel import Window
-from probkit.core.tuning import History, step_factor, typical_chains
-from probkit.engine import Array
+from probkit.core.tuning import step_factor, typical_chains, typical_margin
+from probkit.engine import Array, tree
 from probkit.samplers.dynamics.metric import Metric, estimate
 
 #: Where windows end, as shares of warm-up.
@@ -23,6 +23,8 @@ _APPROACH, _LEARNING = 0.36, 0.74
 #: The acceptance rate that a chain paces itself to.
 PACE_GOAL = 0.7
 _MAX_CAUTION = 0.85
+#: The most numbers that a :class:`History` holds for positions.
+_BUDGET = 4_000_000
 
 
 def schedule(total: int) -> Iterator[int]:
@@ -35,21 +37,39 @@ def _reached(window: Window, share: float) -> bool:
     return window.done >= math.ceil(share * window.total)
 
 
-def _margin(size: int) -> float:
-    """How far below the others' a log-density may lie, and still be typical."""
-    return 6 + 4 * math.sqrt(size)
-
-
 def _unstable(stats: Mapping[str, Array], chains: Array) -> bool:
     """Say whether a trajectory diverged, or nearly: warm-up is too short to wait for rare ones."""
     return bool((stats["diverging"] | (stats["_fidelity"] < 1e-7))[chains].any())
+
+
+class History(tree.Offstage):
+    """The latest windows of warm-up. They never reach compiled code."""
+
+    def __init__(self, windows: tuple[Window, ...] = ()) -> None:
+        self._windows = windows
+
+    def add(self, window: Window, share: float = 0.5) -> "History":
+        """Return the history with one more window, less all but the last ``share`` of warm-up."""
+        kept, size = [window], window.x.size
+        for old in reversed(self._windows):
+            size += old.x.size
+            if old.done <= (1 - share) * window.done or size > _BUDGET:
+                break
+            kept.append(old)
+        return History(tuple(reversed(kept)))
+
+    def pooled(self, field: str) -> Array:
+        """Return a field of the typical chains' steps, as (chain, step, ...)."""
+        chains = typical_chains(self._windows[-1])
+        steps = np.concatenate([getattr(window, field) for window in self._windows], axis=1)
+        return steps if chains.all() else steps[chains]
 
 
 def typical_rows(history: History, *fields: str) -> list[Array]:
     """Return fields of the recent steps that were in the typical set, then each one's chain."""
     log_prob, arrays = history.pooled("log_prob"), [history.pooled(field) for field in fields]
     latest = np.sort(log_prob[:, -4:], axis=None)
-    floor = min(latest[len(latest) // 2] - _margin(arrays[0].shape[-1]), latest[0])
+    floor = min(latest[len(latest) // 2] - typical_margin(arrays[0].shape[-1]), latest[0])
     typical = ~(log_prob < floor)
     return [*(array[typical] for array in arrays), np.nonzero(typical)[0]]
 
@@ -112,11 +132,11 @@ def restarts(window: Window) -> Array | None:
     level = np.nan_to_num(window.log_prob[:, recent].mean(axis=1), nan=-np.inf)
     order = np.argsort(-level)
     good = order[len(order) // 4]
-    low = level < level[good] - 10 - _margin(size)
+    low = level < level[good] - 10 - typical_margin(size)
     if not low.any():
         return None
     mass = level - 0.5 * np.log(np.mean(window.grad[:, recent] ** 2, axis=1) + 1e-300).sum(axis=1)
-    stranded = low & ~(mass > mass[good] - 10 - _margin(size))
+    stranded = low & ~(mass > mass[good] - 10 - typical_margin(size))
     sources = np.arange(len(order))
     sources[stranded] = np.resize(np.flatnonzero(~low), np.count_nonzero(stranded))
     return sources
