@@ -14,12 +14,13 @@ from probkit.core.prepared import Prepared
 from probkit.core.registry import register
 from probkit.engine import Array, Rng
 from probkit.samplers.nesting import as_nested_kernel
-from probkit.samplers.sweep.blocks import Blocks
 from probkit.samplers.sweep.compatibility import check_conditionals
 from probkit.samplers.sweep.enumeration import Enumerate
-from probkit.samplers.sweep.local import origin
+from probkit.samplers.sweep.exact import Blocks, Exact
+from probkit.samplers.sweep.nested import Nested
+from probkit.samplers.sweep.origin import Origin
 from probkit.samplers.sweep.plan import Planner, Request
-from probkit.samplers.sweep.updates import Exact, Nested, Update
+from probkit.samplers.sweep.updates import Update
 
 
 def _as_keys(block: Any) -> tuple[Any, ...]:
@@ -47,17 +48,6 @@ def _as_blocks(blocks: Any) -> dict[tuple[Any, ...], Kernel | None] | None:
             raise ArgumentError(f"{twice[0]!r} is in two blocks. Give each variable one block.")
         found[keys] = None if kernel is None else as_nested_kernel(kernel, "Gibbs")
     return found
-
-
-class _Origin:
-    """The distribution whose structure a plan was read from. It is opaque to the engine."""
-
-    def __init__(self, target: Distribution) -> None:
-        self._seen = type(target), origin(target)
-
-    def fits(self, target: Distribution) -> bool:
-        kind, source = self._seen
-        return source is None or (type(target) is kind and origin(target) is source)
 
 
 @register("gibbs")
@@ -96,7 +86,7 @@ class Gibbs(Kernel):
     scan: str = attrs.field(default="systematic")
     check: bool = True
     _plan: Update | None = attrs.field(default=None, kw_only=True, repr=False)
-    _origin: _Origin | None = attrs.field(default=None, kw_only=True, repr=False)
+    _origin: Origin | None = attrs.field(default=None, kw_only=True, repr=False)
 
     requires = ()
 
@@ -111,9 +101,7 @@ class Gibbs(Kernel):
 
     def prepare(self, target: Distribution, rng: Rng) -> "Gibbs":
         plan = Planner(target, rng, self._updates()).plan(self._request())
-        return attrs.evolve(
-            self, plan=plan, origin=None if type(plan) is Exact else _Origin(target)
-        )
+        return attrs.evolve(self, plan=plan, origin=None if type(plan) is Exact else Origin(target))
 
     def verify(self, target: Distribution, x: Array, rng: Rng) -> None:
         own = [update.keys for update in self._updates() if isinstance(update, Exact)]

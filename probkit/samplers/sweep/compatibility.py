@@ -12,7 +12,7 @@ import numpy as np
 
 from probkit.core.errors import ArgumentError, ParameterError
 from probkit.engine import Array, Rng
-from probkit.samplers.sweep.blocks import Blocks
+from probkit.samplers.sweep.exact import Blocks
 
 #: The relative mismatch that passes, which leaves room for constants rounded to four digits.
 _TOLERANCE = 1e-3

@@ -3,7 +3,7 @@
 import functools
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import attrs
 import numpy as np
@@ -16,8 +16,9 @@ from probkit.distributions.supports import Integer, Interval, Positive
 from probkit.engine import Array, Rng
 from probkit.engine.structure import Owners, Tangled
 from probkit.engine.tracer import lift
-from probkit.samplers.sweep.local import Block
-from probkit.samplers.sweep.updates import Update, off_bounds
+from probkit.samplers.sweep.block import Block
+from probkit.samplers.sweep.nested import off_bounds
+from probkit.samplers.sweep.updates import Update
 
 #: The supports that constrain each element by itself.
 BOXES = Real, Positive, Interval, Integer
@@ -173,15 +174,15 @@ class ElementWalk(Elementwise):
     _name = "Metropolis"
 
     def _move(self, density: Density, u: Array, mask: Array, rng: Rng) -> tuple[Array, Array]:
-        def attempt(carry: tuple[Array, ...], _: None) -> tuple[Any, None]:
+        def attempt(_: Array, carry: tuple[Array, ...]) -> tuple[Array, ...]:
             u, old, rates = carry
             v = self._propose(u, mask, rng)
             new = density(v)
             rate = np.where((new > -np.inf) & (v != u), np.exp(np.minimum(new - old, 0)), 0.0)
             accepted = rng.random(u.shape) < rate
-            return (np.where(accepted, v, u), np.where(accepted, new, old), rates + rate), None
+            return np.where(accepted, v, u), np.where(accepted, new, old), rates + rate
 
-        u, _, rates = engine.scan(attempt, (u, density(u), np.zeros(u.shape)), length=_ROUNDS)[0]
+        u, _, rates = engine.for_loop(_ROUNDS, attempt, (u, density(u), np.zeros(u.shape)))
         return u, rates * (1 / _ROUNDS)
 
     def _report(self, signal: Array) -> Stats:

@@ -1,5 +1,10 @@
-"""Exact draws of a finite discrete variable, from its log-density at each of its values."""
+"""Exact draws of a finite discrete variable, from its log-density at each of its values.
 
+Where the terms can be read, :class:`Enumerate` gets every element's log-density at every value from
+one table. Else :class:`EnumerateInTurn` evaluates the density for each element and each value.
+"""
+
+import contextlib
 import functools
 import itertools
 from collections.abc import Callable
@@ -15,8 +20,8 @@ from probkit.core.support import Point, Support
 from probkit.engine import Array, Rng
 from probkit.engine.structure import Tangled, depends, substitute, totals_by_threshold
 from probkit.engine.tracer import lift
+from probkit.samplers.sweep.block import Block
 from probkit.samplers.sweep.elements import passes, separate, total_of
-from probkit.samplers.sweep.local import Block
 from probkit.samplers.sweep.updates import Update
 
 #: Up to this many values are written out, so that their passes over the data share one loop.
@@ -32,17 +37,22 @@ def _range(support: Support) -> tuple[Array, Array]:
     return np.ceil(low), np.floor(high)
 
 
-def _pick(logits: Any, rng: Rng) -> tuple[Array, Array]:
-    """Draw a row for each column of a table, or of a list of rows. Also say if it had any mass."""
+def _pick(table: Array | list[Array], rng: Rng) -> tuple[Array, Array]:
+    """Draw a row for each column of log-weights, by inversion. Also say if it had any mass."""
     with np.errstate(all="ignore"):
-        if isinstance(logits, list):
-            top = functools.reduce(np.maximum, logits)
-            *sums, total = itertools.accumulate(np.exp(row - top) for row in logits)
-            level = rng.random(top.shape) * total
-            return sum(1.0 * (below <= level) for below in sums), total > 0
-        sums = np.cumsum(np.exp(logits - np.max(logits, axis=0)), axis=0)
+        if isinstance(table, list):
+            return _pick_unrolled(table, rng)
+        sums = np.cumsum(np.exp(table - np.max(table, axis=0)), axis=0)
         level = rng.random(sums.shape[1:]) * sums[-1]
         return np.sum(1.0 * (sums[:-1] <= level), axis=0), sums[-1] > 0
+
+
+def _pick_unrolled(rows: list[Array], rng: Rng) -> tuple[Array, Array]:
+    """Do the same for a few separate rows, which compiles to one loop and stores no table."""
+    top = functools.reduce(np.maximum, rows)
+    *sums, total = itertools.accumulate(np.exp(row - top) for row in rows)
+    level = rng.random(top.shape) * total
+    return sum(1.0 * (below <= level) for below in sums), total > 0
 
 
 class Tables:
@@ -176,11 +186,8 @@ def enumeration(block: Block) -> Update | None:
     """Return the update of a discrete variable, or None if it has too many values."""
     (support,) = block.variables.parts.values()
     low, high = _range(support)
-    span, limit = high.max() - low.min() + 1, _ARRAY_LIMIT if support.shape else _SCALAR_LIMIT
-    if span <= (limit if support.shape else _THRESHOLD_LIMIT):
-        try:
+    if high.max() - low.min() < (_ARRAY_LIMIT if support.shape else _THRESHOLD_LIMIT):
+        with contextlib.suppress(Tangled):
             return Enumerate(block, Tables(block, np.arange(low.min(), high.max() + 1, dtype=int)))
-        except Tangled:
-            pass
-    count = np.max(high - low) + 1
+    count, limit = np.max(high - low) + 1, _ARRAY_LIMIT if support.shape else _SCALAR_LIMIT
     return EnumerateInTurn(block, int(count)) if count <= limit else None

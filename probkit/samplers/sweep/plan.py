@@ -21,10 +21,14 @@ from probkit.proposals import RandomWalk
 from probkit.samplers.metropolis_hastings import MetropolisHastings
 from probkit.samplers.nuts import NUTS
 from probkit.samplers.slice import Slice
+from probkit.samplers.sweep.block import Block
+from probkit.samplers.sweep.conjugate import Derived, Marginal
 from probkit.samplers.sweep.elements import BOXES, ElementSlice, ElementWalk, Elementwise, Shares
 from probkit.samplers.sweep.enumeration import enumeration
-from probkit.samplers.sweep.local import Block, Marginal, example_point, model_of
-from probkit.samplers.sweep.updates import Derived, Exact, Nested, Sweep, Update
+from probkit.samplers.sweep.exact import Exact
+from probkit.samplers.sweep.nested import Nested, example_point
+from probkit.samplers.sweep.origin import model_of
+from probkit.samplers.sweep.updates import Sweep, Update
 
 #: Up to this many numbers, slice sampling beats NUTS.
 _FEW = 2
@@ -32,7 +36,6 @@ _FEW = 2
 _MANY = 8
 #: Above this many, normal effects and their precision hold each other back.
 _EFFECTS = 16
-_ELEMENTWISE: dict[type, Any] = {Slice: ElementSlice, MetropolisHastings: ElementWalk}
 
 
 @attrs.frozen(eq=False)
@@ -52,6 +55,16 @@ def _coordinates(support: Support) -> dict[Any, Support]:
         i: Real() if not support.discrete and (a, b) == (-np.inf, np.inf) else kind(a, b)
         for i, (a, b) in enumerate(zip(low, high))
     }
+
+
+def _elementwise_form(kernel: Kernel) -> type[Elementwise] | None:
+    """Return the update that does for every element at once what a self-tuning kernel does."""
+    if not kernel.tunes:
+        return None
+    if type(kernel) is MetropolisHastings:
+        walks = RandomWalk, type(MetropolisHastings().proposal)
+        return ElementWalk if type(kernel.proposal) in walks else None
+    return ElementSlice if type(kernel) is Slice else None
 
 
 class Planner:
@@ -171,16 +184,21 @@ class Planner:
                 for key in rest
                 if key in reasons
             )
-            kernel = self._kernel_for(rest)
-            partner = self._partner(rest, found.values()) if type(kernel) is Slice else None
-            if partner is None:
-                found.update(dict.fromkeys(rest, self._nested(rest, kernel, why)))
-            else:
-                block = Marginal(self._target, rest, self._parts, partner.conjugate)
-                fresh = attrs.evolve(partner, overrelaxed=False)  # its old value is now stale
-                pair = Sweep((self._nested(rest, kernel, why, block), fresh), "systematic")
-                found.update(dict.fromkeys([*rest, *partner.block.keys], pair))
+            found.update(self._remainder(rest, why, found.values()))
         return list(dict.fromkeys(found[key] for key in keys))
+
+    def _remainder(
+        self, keys: Sequence[Any], why: str, others: Iterable[Update]
+    ) -> dict[Any, Update]:
+        """Return the one update of the continuous variables that nothing simpler covers."""
+        if self._suits_nuts(keys):
+            return dict.fromkeys(keys, self._nested(keys, NUTS(), why))
+        if (partner := self._partner(keys, others)) is None:
+            return dict.fromkeys(keys, self._nested(keys, Slice(), why))
+        block = Marginal(self._target, keys, self._parts, partner.conjugate)
+        fresh = attrs.evolve(partner, overrelaxed=False)  # its old value is now stale
+        pair = Sweep((self._nested(keys, Slice(), why, block), fresh), "systematic")
+        return dict.fromkeys([*keys, *partner.block.keys], pair)
 
     def _follows_effects(self, own: Conjugate, others: Sequence[Conjugate]) -> bool:
         """Say whether a variable is the one precision or variance of a term with many effects."""
@@ -228,13 +246,12 @@ class Planner:
             return together
         return self._nested([key], Slice(), reason) if support.discrete else None
 
-    def _kernel_for(self, keys: Sequence[Any]) -> Kernel:
+    def _suits_nuts(self, keys: Sequence[Any]) -> bool:
         target, trial = self._target, Nested(self._block(keys), NUTS())
         if trial.block.variables.free_size <= _FEW:
-            return Slice()
+            return False
         given = type(target) is Prepared and getattr(target.source, "grad", None)
-        smooth = given or not trial.missing_gradient(target, example_point(target))
-        return NUTS() if smooth else Slice()
+        return bool(given) or not trial.missing_gradient(target, example_point(target))
 
     def _together(self, keys: Sequence[Any], kind: type[Elementwise], why: str) -> Update | None:
         """Return an update of all of one variable's elements at once, if they are independent."""
@@ -251,12 +268,6 @@ class Planner:
 
     def _given(self, keys: Sequence[Any], kernel: Kernel) -> Update:
         """Return the update by a given kernel; elementwise if it is one that has such a form."""
-        kind = _ELEMENTWISE.get(type(kernel))
-        proposal = getattr(kernel, "proposal", None)
-        built_in = proposal is None or type(proposal) in (
-            RandomWalk,
-            type(MetropolisHastings().proposal),
-        )
-        if kind and kernel.tunes and built_in and self._parts[keys[0]].size > _MANY:
+        if (kind := _elementwise_form(kernel)) and self._parts[keys[0]].size > _MANY:
             return self._together(keys, kind, "") or self._nested(keys, kernel)
         return self._nested(keys, kernel)

@@ -1,49 +1,34 @@
 """A block of variables, and the part of the target's log-density that changes with it."""
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import attrs
 import numpy as np
 
-from probkit import engine
 from probkit.core.distribution import Distribution
-from probkit.core.errors import ArgumentError, ParameterError
+from probkit.core.errors import ArgumentError
 from probkit.core.prepared import Prepared
 from probkit.core.prepared.evaluation import Evaluator
-from probkit.core.support import Packed, Point, Support, Variables, packed
-from probkit.distributions.conjugacy.derive import Conjugate, formula
+from probkit.core.support import Packed, Point, Support, Variables
+from probkit.distributions.conjugacy.derive import formula
 from probkit.distributions.convert import as_distribution
-from probkit.distributions.model import Graph, Model
+from probkit.distributions.model import Graph
 from probkit.distributions.model.support import DependentVariables
 from probkit.engine import Array
 from probkit.engine.structure import Formula, Tangled
-from probkit.samplers.sweep.blocks import replace
+from probkit.samplers.sweep.origin import compiles, is_tempered, model_of, origin
 
 
-def _is_tempered(target: Distribution) -> bool:
-    """Say whether a target has a ``beta`` that multiplies the log-likelihood of its ``model``."""
-    return hasattr(type(target), "beta") and hasattr(type(target), "model")
+def replace(x: Array, places: Iterable[slice], place: slice, value: Array) -> Array:
+    """Return ``x`` with a value in one of the places that it is divided into."""
+    return np.concatenate([value if other == place else x[other] for other in places]) * 1.0
 
 
-def origin(target: Distribution) -> Distribution | None:
-    """Return the distribution whose structure a target is known to share, if there is one."""
-    if _is_tempered(target):
-        return target.model  # type: ignore[attr-defined,no-any-return]
-    return target.source if type(target) is Prepared else None
-
-
-def _compiles(target: Distribution) -> bool:
-    if type(target) is not Prepared or model_of(target) is None:
-        return False
-    return target.density.traced(target.point(np.zeros(target.shape))) is not None
-
-
-def model_of(target: Distribution) -> Model | None:
-    """Return the model whose terms make up a target's log-density, if there is one."""
-    source = origin(target)
-    return source if isinstance(source, Model) and type(source).log_prob is Model.log_prob else None
+def _beta(target: Any) -> Array:
+    """Return a tempered target's power. At 0, an impossible likelihood would turn into NaN."""
+    return np.maximum(target.beta, 1e-300)
 
 
 @attrs.frozen(eq=False)
@@ -66,6 +51,9 @@ class Block:
         parts: The support of every variable of the target, in order.
     """
 
+    #: What a plan says of this block's density, after the name of its kernel.
+    remark = ""
+
     def __init__(self, target: Distribution, keys: Sequence[Any], parts: Mapping[Any, Support]):
         self.keys = tuple(keys)
         names = {key: key if isinstance(key, str) else f"x{key}" for key in parts}
@@ -77,7 +65,7 @@ class Block:
         self._places = [places[names[key]] for key in keys]
         self._by_index = not isinstance(keys[0], str)
         self._origin, self._model = origin(target), model_of(target)
-        self._tempered, self._compiles = _is_tempered(target), _compiles(target)
+        self._tempered, self._compiles = is_tempered(target), compiles(target)
         #: The model's terms that the block touches: those that count in full, and tempered ones.
         self._terms: list[list[str]] = []
         if self._model is not None:
@@ -110,9 +98,9 @@ class Block:
     def log_prob(self, target: Any, x: Array) -> Array:
         """Return the target's log-density, less terms that are free of the block."""
         # If compiled code has been caught disagreeing with Python, so may its parts.
-        if self._model is not None and self._compiles == _compiles(target):
+        if self._model is not None and self._compiles == compiles(target):
             full, *tempered = (piece.log_prob(x) for piece in self._pieces)
-            return full + _heated(target.beta, tempered[0]) if tempered else full
+            return full + _beta(target) * tempered[0] if tempered else full
         if target.provides("log_prob"):
             return target.log_prob(x)
         own = as_distribution(target.conditional(self.keys[0], x), "A conditional")
@@ -149,9 +137,7 @@ class Block:
             )
 
         def run(target: Any, x: Array, *rest: Any) -> Any:
-            # At beta = 0 an impossible likelihood must not turn into NaN.
-            beta = np.maximum(target.beta, 1e-300) if self._tempered else 1.0
-            return found(self.point(x), beta, *rest)
+            return found(self.point(x), _beta(target) if self._tempered else 1.0, *rest)
 
         return run
 
@@ -184,67 +170,3 @@ class Block:
                 f"Gibbs({{{self.keys[0]!r}: Slice()}})."
             )
         return True
-
-
-class Marginal(Block):
-    """A block whose density has some other variables, with an exact conditional, integrated out.
-
-    For any value v of those, p(block) = p(block, v) / p(v | block) (Chib 1995). A kernel on this
-    density is valid only if they are drawn again straight after it (van Dyk and Park 2008).
-    """
-
-    def __init__(
-        self,
-        target: Distribution,
-        keys: Sequence[Any],
-        parts: Mapping[Any, Support],
-        conjugate: Conjugate,
-    ) -> None:
-        super().__init__(target, keys, parts)
-        self._conjugate = conjugate
-        self.others = Block(target, conjugate.names, parts)
-        self._both = Block(target, [*keys, *conjugate.names], parts)
-
-    def log_prob(self, target: Any, x: Array) -> Array:
-        with np.errstate(all="ignore"):
-            try:
-                conditional: Any = self._conjugate.at(self.point(x))
-            except ParameterError:
-                return np.float64(-np.inf)
-            centre = conditional.mean()  # far from it, both densities would be lost to rounding
-            own = np.sum(conditional.log_prob(centre))
-            joint = self._both.log_prob(target, self.others.put(x, centre))
-            return np.where(np.isfinite(own), joint - own, -np.inf)[()]
-
-
-def _heated(beta: Array, log_likelihood: Array) -> Array:
-    return np.maximum(beta, 1e-300) * log_likelihood
-
-
-class Given(Distribution):
-    """The distribution of a block, given the values of all other variables in ``x``."""
-
-    def __init__(self, target: Distribution, block: Block, x: Array) -> None:
-        self._target, self._block, self._x = target, block, x
-        self.support = block.support(x)
-
-    def log_prob(self, x: Array) -> Array:
-        return self._block.log_prob(self._target, self._block.put(self._x, x))
-
-    def prior(self) -> Distribution | None:
-        """Return the block's prior given its parents, if it is one variable of a model."""
-        return self._block.prior(self._x)
-
-
-def example_point(target: Distribution) -> Array:
-    """Return some point of a target's support."""
-    support = packed(target.support)
-    sizes = [part.free_size for part in support.variables.values()]
-    whole = [
-        np.clip(0.0, *(np.broadcast_to(b, part.shape) for b in part.bounds)).ravel()
-        if part.discrete
-        else np.zeros(size)
-        for part, size in zip(support.variables.values(), sizes)
-    ]
-    with engine.current_session(), np.errstate(all="ignore"):
-        return support.constrain(np.concatenate(whole))[0]

@@ -1,25 +1,24 @@
-"""The blocks of a flat vector for which a target knows exact conditionals."""
+"""Draws from the conditionals that a target itself gives."""
 
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
+import attrs
 import numpy as np
 
 from probkit import engine
 from probkit.core.distribution import Distribution
 from probkit.core.errors import ArgumentError
+from probkit.core.kernel import Stats
 from probkit.core.support import Variables, packed
 from probkit.distributions.convert import as_distribution
 from probkit.engine import Array, Rng
+from probkit.samplers.sweep.block import replace
+from probkit.samplers.sweep.updates import Update
 
 #: More coordinates than this are visited by a loop, with a traced index, and not one by one.
 _FEW = 8
-
-
-def replace(x: Array, places: Iterable[slice], place: slice, value: Array) -> Array:
-    """Return ``x`` with a value in one of the places that it is divided into."""
-    return np.concatenate([value if other == place else x[other] for other in places]) * 1.0
 
 
 class Blocks:
@@ -65,3 +64,30 @@ class Blocks:
         for j in range(len(self)):
             x = engine.when(i == j, functools.partial(self.redraw, j, rng=rng), x)
         return x
+
+
+@attrs.frozen(eq=False)
+class Exact(Update):
+    """Draws blocks from the conditionals that the target gives."""
+
+    keys: tuple[Any, ...] | None = None
+    scan: str = "systematic"
+
+    def apply(self, target: Distribution, x: Array, rng: Rng) -> tuple[Array, Stats]:
+        blocks = Blocks(target, self.keys)
+
+        def visit(x: Array, i: Array) -> tuple[Array, None]:
+            return blocks.redraw(i, x, rng), None
+
+        count = len(blocks)
+        if self.scan == "random":
+            return engine.scan(visit, x, rng.integers(count, size=count))[0], {}
+        if blocks.many:
+            return engine.scan(visit, x, np.arange(count))[0], {}
+        for i in range(count):
+            x = blocks.redraw(i, x, rng)
+        return x, {}
+
+    def describe(self) -> list[tuple[str, str]]:
+        names = "each variable" if self.keys is None else ", ".join(map(str, self.keys))
+        return [(names, "exact, from the target's own conditional")]
