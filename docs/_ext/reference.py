@@ -90,11 +90,11 @@ def write(app):
         (folder / f"{title.split()[0].lower()}.rst").write_text(text)
 
 
-def hide_private_fields(app, what, name, value, options, signature, annotation):
-    """Leave out the keywords through which a class hands its tuning to a copy of itself."""
-    if not (inspect.isclass(value) and issubclass(value, pk.Sampler | pk.Proposal)):
+def constructor(app, what, name, value, options, signature, annotation):
+    """Give a class's own arguments, less the keywords that only hand tuning to a copy."""
+    if not (inspect.isclass(value) and attrs.has(value)):
         return None
-    fields = attrs.fields(value) if attrs.has(value) else ()
+    fields = attrs.fields(value) if issubclass(value, pk.Sampler | pk.Proposal) else ()
     private = {field.alias for field in fields if field.kw_only and field.name.startswith("_")}
     whole = inspect.signature(value)
     shown = [parameter for key, parameter in whole.parameters.items() if key not in private]
@@ -104,4 +104,4 @@ def hide_private_fields(app, what, name, value, options, signature, annotation):
 def setup(app):
     app.setup_extension("sphinx.ext.autodoc")
     app.connect("builder-inited", write)
-    app.connect("autodoc-process-signature", hide_private_fields)
+    app.connect("autodoc-process-signature", constructor)

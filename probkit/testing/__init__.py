@@ -2,7 +2,7 @@
 
 Each raises ``AssertionError``, saying what is wrong and its likely cause. They need no test
 framework. Statistical checks find a 2% error in a variance if the code compiles, and grosser ones
-if it does not; they raise fewer than one false alarm in 1000 calls. A seed repeats a check exactly.
+if it does not; their margins allow under one false alarm in 1000 calls. A seed repeats a check.
 """
 
 import functools

@@ -60,7 +60,7 @@ def find_bias(sampler: Sampler, problem: Problem, rng: np.random.Generator) -> s
 
     if not markov:
         estimates = refine(in_replicates, 512, 2**15)
-    elif isinstance(sampler, Kernel) and not getattr(sampler, "cannot_nest", None):
+    elif isinstance(sampler, Kernel) and not sampler.cannot_nest:
         estimates = refine(from_exact_draws, 16, 2**18)
     else:
         estimates = refine(in_a_long_run, 100, 2**15)

@@ -84,7 +84,7 @@ def _check_steps(kernel: Kernel, problem: Problem, start: Any, steps: int) -> No
             "adaptation that never stops, because step() changes the kernel or its proposal; or "
             "random numbers that do not come from rng. Tune only in adapt()."
         )
-    if not (getattr(kernel, "cannot_nest", None) or engine.agree(first, restarted)):
+    if not (kernel.cannot_nest or engine.agree(first, restarted)):
         raise AssertionError(
             f"{name}'s moves after warm-up depend on more than the position: its state carries "
             "something that init() resets. Likely cause: adaptation that never stops. Keep tuning "
