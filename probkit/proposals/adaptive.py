@@ -41,6 +41,8 @@ class AdaptiveProposal(Proposal):
     """
 
     local: bool = False
+    #: The first share of warm-up, in which no clusters are fitted.
+    _delay: float = attrs.field(default=0.0, kw_only=True, repr=False)
     _tuning: Tuning | None = attrs.field(default=None, kw_only=True, repr=False)
     _learner: Learner | None = attrs.field(default=None, kw_only=True, repr=False)
 
@@ -56,7 +58,7 @@ class AdaptiveProposal(Proposal):
         return 200 + 25 * size
 
     def prepare(self, support: Packed) -> "AdaptiveProposal":
-        learner = Learner(support.integers, self.local)
+        learner = Learner(support.integers, self.local, self._delay)
         fits = self._tuning is not None and self._tuning.scales.shape == support.shape
         return attrs.evolve(self, tuning=self._tuning if fits else learner.guess(), learner=learner)
 

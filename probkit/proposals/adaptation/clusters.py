@@ -70,10 +70,6 @@ class StudentMixture:
         constant = engine.take_rows(self.constants, k)
         return constant - (df + size) / 2 * np.log1p(distance / df), distance
 
-    def memberships(self, u: Array) -> Array:
-        """Return the log weight of each cluster at each row."""
-        return np.array([self._term(k, u)[0] for k in range(1, self.count)])
-
     def log_prob(self, u: Array) -> Array:
         """Return the log-density of a point, or of each row, up to a constant."""
         guard = self._term(0, u)[0]  # its tails are the heaviest, so no ratio to it overflows

@@ -15,14 +15,12 @@ _MISFIT = 0.35
 
 
 def best_mixture(
-    plain: StudentMixture, u: Array, log_prob: Array, clusters: int, worth: float, earlier: Array
+    plain: StudentMixture, u: Array, log_prob: Array, clusters: int, worth: float
 ) -> StudentMixture:
     """Return ``plain`` or up to so many clusters: whichever follows ``log_prob`` best at ``u``.
 
     Overfitting makes that worse too, so no draws need to be held out. Where the mixture is too
     thin, chains stick, so large importance weights count extra.
-
-    ``earlier`` is None, or the log-density of each row under each cluster of a fit to go on from.
     """
 
     def misfit(mixture: StudentMixture) -> float:
@@ -35,24 +33,19 @@ def best_mixture(
         return plain
     block = min(len(u), _BLOCK)
     rows = np.random.default_rng(len(u)).permutation(len(u))[: min(len(u), _ROWS) // block * block]
-    if earlier is None:
-        seeds = u[rows[:clusters]]
-        nearness = seeds @ u[rows].T - np.sum(seeds**2, axis=1)[:, None] / 2
-        starts = [nearness[:k] for k in sorted({min(2 + clusters // 5, clusters), clusters})]
-    else:
-        starts = [earlier[:, rows]]
     blocks = u[rows].reshape(-1, block, u.shape[1])
-    fits = [_fit(blocks, s.reshape(len(s), -1, block).swapaxes(0, 1), worth) for s in starts]
+    fits = [_fit(blocks, k, worth) for k in sorted({min(2 + clusters // 5, clusters), clusters})]
     return [plain, *fits][np.argmin([least, *map(misfit, fits)])]
 
 
-def _fit(u: Array, scores: Array, worth: float) -> StudentMixture:
-    """Fit normal clusters to (block, row, size) points, from (block, cluster, row) log weights."""
-    count, size, clusters = u[..., 0].size, u.shape[-1], scores.shape[1]
+def _fit(u: Array, clusters: int, worth: float) -> StudentMixture:
+    """Fit normal clusters to (block, row, size) points, starting from the first few."""
+    count, size, seeds = u[..., 0].size, u.shape[-1], u[0, :clusters]
     # With these features, each step is one matrix product.
     squares = (u[..., None] * u[..., None, :]).reshape(*u.shape[:2], -1)
     features = np.concatenate([np.ones((*u.shape[:2], 1)), u, squares], axis=-1)
     columns = features.swapaxes(1, 2).copy()
+    scores = seeds @ columns[:, 1 : size + 1] - np.sum(seeds**2, axis=1)[:, None] / 2
     ridge, levels = 1e-9 * np.eye(size), [-np.inf]
     for _ in range(_ITERATIONS):
         top = scores.max(axis=1, keepdims=True)

@@ -21,8 +21,8 @@ _FLOORS = np.array([0.05, 0.05, 0.08, 0.0, 0.04])
 _LEAP, _TRIES = 30.0, 5
 #: Warm-up is lengthened to at most this many times its default, for 16 chains or more.
 _PATIENCE = 16
-#: Clusters are refined, and fitted from new seeds, once warm-up has grown by these factors.
-_REFIT, _AFRESH = 1.3, 3.0
+#: Clusters are fitted again once warm-up has grown by this factor.
+_REFIT = 1.3
 
 
 @attrs.frozen(eq=False)
@@ -45,8 +45,9 @@ class Tuning:
 class Learner(tree.Offstage):
     """What warm-up remembers between windows. Its arrays are replaced, never changed in place."""
 
-    def __init__(self, integers: Array, local: bool) -> None:
+    def __init__(self, integers: Array, local: bool, delay: float) -> None:
         self.integers, self._local, self._size = integers, local, len(integers)
+        self._delay = delay
         #: How many more steps a default warm-up should take, if it were to end now.
         self.more_warmup = 0
         self._trail = Trail(integers)
@@ -57,7 +58,7 @@ class Learner(tree.Offstage):
         self._gains = np.zeros((2, COORDINATE + 1))
         #: The acceptance of a step of no length, which is below 1 if the density is noisy.
         self._ceiling: float | None = None
-        self._fitted_at = self._begun_at = self._planned = 0
+        self._fitted_at = self._planned = 0
         self._standard = StudentMixture.standard(self._size)
 
     def copy(self) -> "Learner":
@@ -159,14 +160,10 @@ class Learner(tree.Offstage):
         best = 2.38 / np.sqrt(size)
         stride = min(max(tuning.stride * tuning.frame.length_in(frame), best / 100), best * 3)
         clusters = min(int(worth / (5 + 2 * size)) + 1, most_clusters(size), len(x) // 10)
-        if due and clusters > 1 and not self._local:
+        early = window.done < self._delay * self._planned
+        if due and clusters > 1 and not (self._local or early):
             self._fitted_at = window.done
-            old, earlier = tuning.mixture, None
-            if old.curved and window.done < _AFRESH * self._begun_at:
-                earlier = old.memberships(tuning.frame.whiten(x))
-            else:
-                self._begun_at = window.done
-            mixture = best_mixture(mixture, frame.whiten(x), log_prob, clusters, worth, earlier)
+            mixture = best_mixture(mixture, frame.whiten(x), log_prob, clusters, worth)
         return attrs.evolve(
             tuning, frame=frame, mixture=mixture, stride=float(stride), jitter=2.0 * mixture.curved
         )

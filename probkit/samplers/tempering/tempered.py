@@ -12,6 +12,7 @@ from probkit.core.prepared import Prepared
 from probkit.core.support import Support
 from probkit.distributions.guards import hinders_gradients
 from probkit.engine import Array, Rng
+from probkit.proposals import AdaptiveProposal
 from probkit.samplers.gibbs import Gibbs
 from probkit.samplers.hmc import HMC
 from probkit.samplers.metropolis_hastings import MetropolisHastings
@@ -68,10 +69,10 @@ def default_kernel(target: Prepared, x: Array) -> Kernel:
     """Return the kernel for a sampler that was given none. ``x`` is a point of the target."""
     if target.support.discrete:
         return Gibbs()
-    if target.support.free_size <= _FEW or target.density.traced(target.point(x)) is None:
-        return MetropolisHastings()
-    rough = target.missing_gradient(x) or hinders_gradients(target, x, None)
-    return MetropolisHastings() if rough else HMC()
+    large = target.support.free_size > _FEW and target.density.traced(target.point(x)) is not None
+    if large and not (target.missing_gradient(x) or hinders_gradients(target, x, None)):
+        return HMC()
+    return MetropolisHastings(AdaptiveProposal(delay=0.5))  # until the temperatures have settled
 
 
 def blank_stats(kernel: Kernel, target: Tempered, x: Array, rng: Rng) -> Stats:
