@@ -19,17 +19,18 @@ from probkit.run.settings import Settings
 _BLOCK = 500_000
 #: Smaller blocks than this are not worth threads.
 _THREADED = 20_000
-#: Where blocks end: the first few, then multiples of powers of ten, so round totals waste nothing.
-#: Compiled draws are cheap beside a block's fixed cost, and a black box's may be dear.
-_COARSE = (10, 100), (1000, 2000, 5000)
-_FINE = (10, 20, 50), (100, 120, 150, 200, 250, 300, 400, 500, 600, 800)
+#: Compiled draws are so cheap that a block of fewer numbers would be mostly overhead.
+_WORTHWHILE = 60_000
+#: Blocks end at these times a power of ten, so round totals waste nothing, and others little.
+_ENDS = (100, 120, 150, 200, 250, 300, 400, 500, 600, 800)
 
 
-def _block_ends(largest: int, coarse: bool) -> Iterator[int]:
-    first, later = _COARSE if coarse else _FINE
-    end = 0
-    for goal in itertools.chain(first, (n * 10**k for k in itertools.count() for n in later)):
-        while end < goal:
+def _block_ends(least: int, largest: int) -> Iterator[int]:
+    """Yield the ends. A block has ``least`` draws, or doubles the run, or makes a power of ten."""
+    end, later = 0, (n * 10**k for k in itertools.count() for n in _ENDS)
+    for goal in itertools.chain((10, 20, 50), later):
+        enough = goal - end >= min(least, largest, max(end, 1000)) or str(goal).rstrip("0") == "1"
+        while enough and end < goal:
             end = min(goal, end + largest)
             yield end
 
@@ -53,7 +54,7 @@ class Replicates(Runner):
         self._spare: dict[int, dict[Any, Array]] = {}
         self._visited: Sequence[Array] = ()
         #: Whether the first block ran compiled.
-        self._coarse = False
+        self._compiled = False
         largest = max(_BLOCK // target.support.size, 1)
         self._largest = 10 ** (len(str(largest)) - 1) * (5 if str(largest) >= "5" else 1)
 
@@ -90,11 +91,12 @@ class Replicates(Runner):
         else:
             spare = {first: fill(first) for first in firsts}
         if not self.made:
-            self._coarse = session.engines == {"compiled"}
+            self._compiled = session.engines == {"compiled"}
         self.made, self.count, self._spare = self.made + size, self.count + used, spare
 
     def _ends(self) -> Iterator[int]:
-        return _block_ends(self._largest, self._coarse)
+        least = _WORTHWHILE // (self.chains * self.target.support.size) if self._compiled else 0
+        return _block_ends(least, self._largest)
 
     def _group(self, size: int) -> int:
         """Return how many chains share one call. It fixes the draws, so threads have no say."""
@@ -107,12 +109,12 @@ class Replicates(Runner):
         return self._visited
 
     def snapshot(self) -> dict[str, Array]:
-        return {"coarse": self._coarse}
+        return {"compiled": self._compiled}
 
     def restore(self, snapshot: Mapping[str, Array]) -> None:
         """Independent draws come in fixed blocks, so one that was saved in part is made again."""
         total = self.made = self.released
-        self._coarse = bool(snapshot["coarse"])
+        self._compiled = bool(snapshot["compiled"])
         if self.sampler.independent:
             ends = itertools.takewhile(lambda end: end <= total, self._ends())
             self.made = self.released = max(ends, default=0)

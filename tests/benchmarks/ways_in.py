@@ -2,8 +2,9 @@
 
 Each cell is the least, over those six cases, of a plain NumPy program's time for an evaluation or a
 draw over probkit's, in whole repeat calls: below 1, NumPy is faster. For Markov samplers and SMC
-the program is a random walk over all chains at once, which takes a black box a point at a time.
-Run ``python -m tests.benchmarks.ways_in [SAMPLER...]``.
+the program moves all chains at once by a random walk, whose best step it is given; for tempering
+it does so at twelve temperatures. Where a Markov sampler is slower by that measure, those cases
+are compared by effective draws. Run ``python -m tests.benchmarks.ways_in [SAMPLER...]``.
 """
 
 import functools
@@ -12,7 +13,7 @@ import sys
 import time
 import warnings
 
-import arviz  # noqa: F401 - or a warning would import it inside a timed call
+import arviz as az
 import numpy as np
 from scipy import stats
 from scipy.stats import qmc
@@ -22,6 +23,9 @@ import probkit as pk
 CHAINS, SIZES = (1, 4, 64), (3, 100)
 #: Roughly how many numbers a call draws; a tenth of this for a black box.
 NUMBERS = 600_000
+#: A Markov sampler's call is cut short after so many seconds, unless its draws are needed.
+TIMEOUT = 1.5
+BETAS = np.geomspace(1, 0.01, 12)
 
 
 def log_density(x):
@@ -69,14 +73,34 @@ def evaluate(x, way):
 
 
 def numpy_walk(way, chains, draws, size, rng):
-    x, out = np.zeros((chains, size)), np.empty((draws, chains, size))
-    level = evaluate(x, way)
+    x, out = np.zeros((chains, size)), np.empty((chains, draws, size))
+    level, step = evaluate(x, way), 4 / np.sqrt(size)
     for t in range(draws):
-        y = x + 4 / np.sqrt(size) * rng.standard_normal(x.shape)
+        y = x + step * rng.standard_normal(x.shape)
         new = evaluate(y, way)
         accept = rng.standard_exponential(chains) > level - new
         x[accept], level[accept] = y[accept], new[accept]
-        out[t] = x
+        out[:, t] = x
+    return out
+
+
+def numpy_tempering(way, chains, draws, size, rng):
+    beta = np.repeat(BETAS, chains)
+    x, out = np.zeros((len(beta), size)), np.empty((chains, draws, size))
+    level, step = evaluate(x, way), 4 / np.sqrt(size) / beta[:, None]
+    rows = np.arange(len(beta) - chains)
+    pairs = [rows[rows // chains % 2 == parity] for parity in (0, 1)]
+    for t in range(draws):
+        y = x + step * rng.standard_normal(x.shape)
+        new = evaluate(y, way)
+        accept = rng.standard_exponential(len(x)) > beta * (level - new)
+        x[accept], level[accept] = y[accept], new[accept]
+        a, b = pairs[t % 2], pairs[t % 2] + chains
+        swap = rng.standard_exponential(len(a)) > (beta[a] - beta[b]) * (level[a] - level[b])
+        a, b = a[swap], b[swap]
+        x[a], x[b], level[a], level[b] = x[b], x[a], level[b], level[a]
+        out[:, t] = x[:chains]
+    return out
 
 
 def numpy_weights(way, chains, draws, size, rng):
@@ -108,38 +132,71 @@ def make_sampler(name, size):
 
 
 def seconds(run):
-    start = time.perf_counter()
-    result = run()
-    return time.perf_counter() - start, result
+    """Return the time of a call, the best of three if it is short, and its result."""
+    times = []
+    while len(times) < 3 and sum(times) < 0.5:
+        start = time.perf_counter()
+        result = run()
+        times.append(time.perf_counter() - start)
+    return min(times), result
 
 
-def ratio(name, way, chains, size):
+def ours(name, way, chains, size, **options):
+    """Return the time and the result of a repeat call."""
     sampler, exact = make_sampler(name, size), name in PEERS
-    numbers = NUMBERS // (10 if way == "Black box" else 1)
-    draws = max(numbers // (chains * size), 50) if exact else 1000
-    options = {"init": np.zeros(size)} if way == "Function" and not exact else {}
     target = WAYS[way](size, exact)
     if way == "Function" and exact:
         target = pk.Density(target, pk.Real(size))
-    options.update(chains=chains, seed=1, **({} if exact else {"timeout": 0.25}))
-    brief = {"warmup": 5, "draws": 5} if isinstance(sampler, pk.Kernel) else {"draws": draws}
-    pk.sample(target, sampler, **options, **brief)  # to compile
-    ours, result = seconds(lambda: pk.sample(target, sampler, draws=draws, **options))
-    count = chains * draws if exact else result.posterior.attrs["evaluations"]
-    draws = draws if exact else max(2000 // chains, 20)
-    peer = functools.partial(PEERS.get(name, numpy_walk), way, chains, draws, size)
-    theirs = min(seconds(lambda: peer(np.random.default_rng(0)))[0] for _ in range(2))
-    return theirs / (chains * draws) / (ours / count)
+    elif way == "Function":
+        options["init"] = np.zeros(size)
+    call = functools.partial(pk.sample, target, sampler, chains=chains, seed=1, **options)
+    call(**({"warmup": 5, "draws": 5} if isinstance(sampler, pk.Kernel) else {}))  # to compile
+    return seconds(call)
+
+
+def theirs(name, way, chains, size, draws):
+    peer = PEERS.get(name, numpy_tempering if name == "parallel_tempering" else numpy_walk)
+    return seconds(lambda: peer(way, chains, draws, size, np.random.default_rng(0)))
+
+
+def by_cost(name, way, chains, size):
+    if name in PEERS:
+        draws = max(NUMBERS // (10 if way == "Black box" else 1) // (chains * size), 50)
+        case = name, way, chains, size
+        return theirs(*case, draws)[0] / ours(*case, draws=draws)[0]
+    spent, result = ours(name, way, chains, size, timeout=TIMEOUT)
+    rows = chains * (len(BETAS) if name == "parallel_tempering" else 1)
+    draws = max(2000 // rows, 20)
+    each = theirs(name, way, chains, size, draws)[0] / (rows * draws)
+    return each * result.posterior.attrs["evaluations"] / spent
+
+
+def by_effective_draws(name, way, chains, size):
+    """Both keep 1000 draws a chain. The NumPy program drops 1000 before them."""
+
+    def ess(x):
+        return np.mean([az.ess(x[..., i]) for i in range(size)])
+
+    spent, result = ours(name, way, chains, size)
+    other, x = theirs(name, way, chains, size, 2000)
+    return ess(result.posterior["x"].values) / spent / (ess(x[:, 1000:]) / other)
 
 
 def cell(name, way):
     found = []
     for chains, size in itertools.product(CHAINS, SIZES):
         try:
-            found.append((ratio(name, way, chains, size), chains, size))
+            found.append((by_cost(name, way, chains, size), chains, size))
         except (pk.ArgumentError, pk.ArgumentTypeError):  # this sampler does not take such a target
             continue
-    return "{:.2g} ({}x{})".format(*min(found)) if found else "-"
+    if not found:
+        return "-"
+    text = "{:.2g} ({}x{})".format(*min(found))
+    if name not in PEERS and (slower := [case for ratio, *case in found if ratio < 1]):
+        text += " [{:.2g} ({}x{})]".format(
+            *min((by_effective_draws(name, way, *case), *case) for case in slower)
+        )
+    return text
 
 
 if __name__ == "__main__":

@@ -210,3 +210,12 @@ def test_the_bar_shows_only_when_wanted(capfd, monkeypatch):
     assert not out
     assert "Warm-up" in err
     assert "2000/2000" in err
+
+
+@pytest.mark.parametrize(("draws", "most"), [(1000, 1000), (1100, 1200), (2300, 2500)])
+def test_a_black_box_is_not_evaluated_for_many_more_draws_than_are_kept(draws, most):
+    def box(x):
+        return -(np.frombuffer(x.tobytes()) ** 2).sum() / 2
+
+    idata = pk.Importance(pk.Normal(0, 2)).sample(box, draws=draws, chains=1, seed=1)
+    assert draws <= idata.posterior.attrs["evaluations"] <= most
