@@ -149,7 +149,8 @@ class Chains(Runner):
             start = self.steps - window.begin
             self._advance(window.end - self.steps, _WINDOW, window.tape, start, window.thin)
         if self.steps == window.end:
-            self.notes.put(self._note_name(window), window.recorded(window.end))
+            note = {**window.recorded(window.end), "total": self.warmup}
+            self.notes.put(self._note_name(window), note)
             self._adapt(window)
 
     def _open_window(self, step: int) -> OpenWindow:
@@ -182,6 +183,7 @@ class Chains(Runner):
             "steps": self.steps,
             "streams": self.streams,
             "confirmed": self._confirmed,
+            "spans": self._spans,
             "tuned_to": window.begin if window else min(self.steps, self.warmup),
             **{f"state/{i}": leaf for i, leaf in enumerate(engine.tree.leaves(self.state))},
             **{
@@ -199,18 +201,23 @@ class Chains(Runner):
         if refuted := part("refuted/"):
             self._begin_again_if_wrong(refuted["x"], refuted["log_prob"])
         steps, tuned_to = int(snapshot["steps"]), int(snapshot["tuned_to"])
-        begin = 0
-        while self.sampler.tunes and begin < tuned_to:
-            window = self._open_window(begin)
-            if (arrays := self.notes.get(name := self._note_name(window))) is None:
-                raise CheckpointError(f"{self.settings.checkpoint} is damaged: it lacks {name}.")
-            self._adapt(window.filled(arrays))
-            begin = window.end
+        if self.sampler.tunes and self.warmup:
+            self._replay(snapshot["spans"].tolist(), tuned_to)
         if tuned_to < min(steps, self.warmup):
             self._window = self._open_window(tuned_to).filled(part("window/"))
         self.state = engine.tree.rebuild(self.state, part("state/").values())
         self.steps, self.streams = steps, snapshot["streams"]
         self._confirmed = bool(snapshot["confirmed"])
+
+    def _replay(self, spans: list[tuple[int, int]], tuned_to: int) -> None:
+        """Adapt to the stored windows. Their schedule holds, even if another release made it."""
+        for begin, end in (span for span in spans if span[1] <= tuned_to):
+            window = OpenWindow(begin, end, self.state)
+            if (arrays := self.notes.get(name := self._note_name(window))) is None:
+                raise CheckpointError(f"{self.settings.checkpoint} is damaged: it lacks {name}.")
+            self.warmup = int(arrays.pop("total"))
+            self._adapt(window.filled(arrays))
+        self._spans, self.warmup = spans, spans[-1][1]
 
     def _step(self, kernel: Kernel, state: State, rng: Rng) -> tuple[State, Stats]:
         return checked_step(kernel, self.space, state, rng)

@@ -330,3 +330,31 @@ def test_a_checkpoint_of_format_1_still_resumes(tmp_path):
     idata = finish(lambda x: -x, AddOne(), checkpoint=path, **options)
     assert values(idata).tolist() == [[10, 13, 16, 19, 22, 25]] * 2
     assert idata.posterior.attrs["seed"] == "1"
+
+
+BUILT_IN = {
+    "hmc": (pk.HMC(), {"init": [0, 0], "warmup": 12}),
+    "metropolis_hastings": (pk.MetropolisHastings(), {"init": [0, 0], "warmup": 12}),
+    "importance": (pk.Importance(pk.Normal(0, 4, shape=2)), {}),
+}
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_built_in_samplers_checkpoints_of_format_1_still_resume(name, tmp_path):
+    """The fixtures are these runs after 4 draws. They must never be made again."""
+    shutil.unpack_archive(Path(__file__).with_name("built_in_checkpoints_format_1.zip"), tmp_path)
+    (sampler, options), path = BUILT_IN[name], tmp_path / name
+    group = "weighted" if name == "importance" else "posterior"
+    before = stored(path)[group]["x"].values
+    after = finish(bowl, sampler, checkpoint=path, chains=2, draws=9, **options)[group]["x"].values
+    assert (before.shape, after.shape) == ((2, 4, 2), (2, 9, 2))
+    np.testing.assert_array_equal(after[:, :4], before)
+    assert np.isfinite(after).all()
+
+
+def test_a_run_resumes_by_its_stored_schedule(tmp_path, monkeypatch):
+    options = {**START, "seed": 1, "draws": 20}
+    whole = finish(bowl, "metropolis_hastings", **options)
+    pk.Run(bowl, "metropolis_hastings", checkpoint=tmp_path, **options).advance(5)
+    monkeypatch.setattr(pk.Kernel, "schedule", lambda self, total: iter([7] * total))
+    assert_same_draws(finish(bowl, "metropolis_hastings", checkpoint=tmp_path, **options), whole)
