@@ -1,6 +1,7 @@
 """Samplers, proposals and distributions by name, built in or from installed packages."""
 
 import difflib
+import inspect
 import logging
 import threading
 from collections.abc import Callable, ItemsView, Iterator, Mapping, ValuesView
@@ -81,6 +82,19 @@ class Registry(Mapping[str, type[Base]], Generic[Base]):
     def values(self) -> ValuesView[type[Base]]:
         """Return the classes, but for any plugin that fails to load."""
         return dict(self.items()).values()
+
+    def create(self, name: str) -> Base:
+        """Return an instance of a named class, with its default settings."""
+        cls = self[name]
+        needed = [
+            p.name
+            for p in inspect.signature(cls).parameters.values()
+            if p.default is p.empty and p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
+        ]
+        if needed:
+            call = f"{cls.__name__}({', '.join(needed)})"
+            raise ArgumentTypeError(f"The {self._kind} {name!r} needs arguments: pass {call}.")
+        return cls()
 
     def __repr__(self) -> str:
         return f"<{self._kind}s: {', '.join(self)}>"

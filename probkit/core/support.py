@@ -265,6 +265,11 @@ class Packed(Support):
         """Which entries of the vector are integers."""
         return np.concatenate([np.full(p.size, p.discrete) for p in self.variables.values()])
 
+    @property
+    def free_integers(self) -> Array:
+        """Which entries of an unconstrained vector are integers."""
+        return np.concatenate([np.full(p.free_size, p.discrete) for p in self.variables.values()])
+
     def contains(self, x: Point) -> Array:
         inside = self.layout.contains(self.layout.unpack(x))
         for name, where in self.slices.items() if self.discrete else ():

@@ -135,7 +135,7 @@ def mixing_problems(variables: Mapping[str, Array], stats: Mapping[str, Array]) 
         ]
     if first.shape[1] < MIN_DRAWS:
         return []
-    needed = _needed(*first.shape[:2], sum(x[0, 0].size for x in variables.values()))
+    needed = _needed(len(first), first.shape[1], sum(x[0, 0].size for x in variables.values()))
     for name, rhat, ess in needed.failures(variables):
         return [
             f"The chains have not converged: {name} has R-hat {rhat:.3f} and a bulk ESS of "

@@ -1,6 +1,5 @@
 """From what users pass to a target and a sampler that fit each other."""
 
-import inspect
 from typing import Any
 
 import attrs
@@ -42,17 +41,7 @@ def as_target(value: Any, settings: Settings, sampler: Sampler | None = None) ->
 def as_sampler(value: Any) -> Sampler:
     """Return a sampler, given one or its registered name."""
     if isinstance(value, str):
-        cls = registry.samplers[value]
-        needed = [
-            p.name
-            for p in inspect.signature(cls).parameters.values()
-            if p.default is p.empty and p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
-        ]
-        if needed:
-            raise ArgumentTypeError(
-                f"The sampler {value!r} needs arguments: pass {cls.__name__}({', '.join(needed)})."
-            )
-        return cls()
+        return registry.samplers.create(value)
     if not isinstance(value, Sampler):
         hint = " Call the class to make one." if isinstance(value, type) else ""
         raise ArgumentTypeError(f"sampler must be a Sampler or its name, not {value!r}.{hint}")

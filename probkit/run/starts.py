@@ -7,6 +7,7 @@ import numpy as np
 from probkit.core.errors import ArgumentError, SamplingError
 from probkit.core.kernel import State
 from probkit.core.prepared import Prepared
+from probkit.core.support import packed
 from probkit.engine import Array, Rng
 from probkit.run.settings import PerChain, Settings
 
@@ -22,6 +23,7 @@ class Starts:
 
     def __init__(self, target: Prepared, settings: Settings, chains: int, free: bool) -> None:
         self._target, self._chains, self._free = target, chains, free
+        self._support = packed(target.support)
         self._rng: Rng = settings.rng("start")
         init = settings.init
         self._one_given = init is not None and not isinstance(init, PerChain)
@@ -38,7 +40,7 @@ class Starts:
         if self.given is None:
             state = self._search(init, self._random_positions, np.inf)
             # Labels are rarely all possible by luck, but warm-up mends them one by one, or says so.
-            if not (_usable(state).all() or self._target.support.discrete):
+            if not (_usable(state).all() or self._support.discrete):
                 target = self._target
                 blame = getattr(target.source, "blame", lambda x: "")(target.point(self.example))
                 raise SamplingError(
@@ -51,10 +53,9 @@ class Starts:
         positions = np.resize(positions, (self._chains, positions.shape[1]))
         if not (scatter and self._one_given):
             return init(positions)
-        support = self._target.support
-        sizes = [p.free_size if self._free else p.size for p in support.variables.values()]
-        moves = np.repeat([not p.discrete for p in support.variables.values()], sizes)
-        radius = _nearby(positions[0]) * moves
+        support = self._support
+        integers = support.free_integers if self._free else support.integers
+        radius = _nearby(positions[0]) * ~integers
         if self._free and support.free_size == support.size:  # a wide interval magnifies a step
             here, there = (support.constrain(u)[0] for u in (positions[0], positions[0] + radius))
             radius *= np.fmin(_nearby(self.given[0]) / abs(there - here), 1.0)
@@ -84,40 +85,30 @@ class Starts:
 
     def _random_positions(self, attempt: int) -> Array:
         first = self._target.start(self._rng) if attempt % 2 == 0 else None
-        if first is None and self._free and not self._target.support.discrete:
+        if first is None and self._free and not self._support.discrete:
             return self._box(attempt, self._chains)
         return np.array([self._position(self._random(attempt)) for _ in range(self._chains)])
 
     def _box(self, attempt: int, count: int) -> Array:
         radius = 2.0 if attempt < 10 else 2.0 * 10 ** self._rng.uniform(-2, 1.5, (count, 1))
-        return self._rng.uniform(-1, 1, (count, self._target.support.free_size)) * radius
+        return self._rng.uniform(-1, 1, (count, self._support.free_size)) * radius
 
     def _random(self, attempt: int) -> Array:
-        target, support = self._target, self._target.support
+        target, support = self._target, self._support
         x = target.start(self._rng) if attempt % 2 == 0 or not target.provides("log_prob") else None
         if x is not None:
             return x
         u = self._box(attempt, 1)[0]
         if support.discrete:
-            parts = support.variables.values()
-            ends = [
-                np.concatenate(
-                    [
-                        np.resize(p.bounds[side] if p.discrete else np.nan, p.free_size)
-                        for p in parts
-                    ]
-                )
-                for side in (0, 1)
-            ]
-            low = np.where(np.isfinite(ends[0]), ends[0], np.minimum(ends[1] - 4, -2))
-            high = np.where(np.isfinite(ends[1]), ends[1], low + 4 + attempt)
-            u = np.where(
-                np.isnan(low), u, np.floor(low + (high + 1 - low) * self._rng.random(len(u)))
-            )
+            integers = support.free_integers
+            low, high = (bound[support.integers] for bound in support.bounds)
+            low = np.where(np.isfinite(low), low, np.minimum(high - 4, -2))
+            high = np.where(np.isfinite(high), high, low + 4 + attempt)
+            u[integers] = np.floor(low + (high + 1 - low) * self._rng.random(len(low)))
         return support.constrain(u)[0]
 
     def _position(self, x: Array) -> Array:
-        support = self._target.support
+        support = self._support
         if not self._free:
             return x
         if not support.contains(x):

@@ -6,7 +6,7 @@ import numpy as np
 
 from probkit.core.errors import ArgumentError
 from probkit.core.prepared import Prepared
-from probkit.core.support import Real
+from probkit.core.support import Real, packed
 from probkit.distributions.model.support import DependentVariables
 from probkit.distributions.supports import Box, Positive
 from probkit.engine import Array, Rng, vmap
@@ -75,7 +75,7 @@ def _check_beyond_the_box(target: Prepared, proposal: Prepared, rng: Rng) -> Non
     if not len(u):
         return
     u += rng.standard_normal(u.shape) * np.geomspace(0.1, 3, len(u))[:, None] * u.std(axis=0)
-    whole = np.concatenate([np.full(p.free_size, p.discrete) for p in support.variables.values()])
+    whole = packed(support).free_integers
     points = (support.constrain(v)[0] for v in np.where(whole, np.round(u), u))
     outside = [x for x in points if not own.contains(proposal.point(np.reshape(x, proposal.shape)))]
     _refuse_density_at(target, outside, vmap(target.log_prob)(inside).max())

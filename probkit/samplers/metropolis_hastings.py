@@ -1,6 +1,5 @@
 """The Metropolis-Hastings kernel."""
 
-import inspect
 from typing import Any
 
 import attrs
@@ -22,14 +21,7 @@ def _as_proposal(value: Any) -> Proposal:
     if value is None:
         return AdaptiveProposal()
     if isinstance(value, str):
-        cls = registry.proposals[value]
-        try:
-            inspect.signature(cls).bind()
-        except TypeError as error:
-            raise ArgumentTypeError(
-                f"The proposal {value!r} is {error}. Pass {cls.__name__}(...) instead."
-            ) from None
-        return cls()
+        return registry.proposals.create(value)
     if not isinstance(value, Proposal):
         raise ArgumentTypeError(
             f"MetropolisHastings takes a Proposal, not {value!r}. Wrap a step size in RandomWalk, "

@@ -25,4 +25,4 @@ def as_nested_kernel(value: Any, parent: str) -> Kernel:
             f"{cls.__name__} cannot run inside {parent}: {reason}. Use a kernel such as NUTS(), "
             "Slice() or MetropolisHastings() there."
         )
-    return cast(Kernel, cls() if isinstance(value, str) else value)
+    return cast(Kernel, registry.samplers.create(value) if isinstance(value, str) else value)

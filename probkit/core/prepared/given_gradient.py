@@ -75,9 +75,7 @@ def _check(
     """
     rng = np.random.default_rng(0)
     u = np.nan_to_num(support.unconstrain(x), posinf=5.0, neginf=-5.0)
-    parts = support.variables.values()
-    real = np.repeat([not part.discrete for part in parts], [part.free_size for part in parts])
-    scale = np.where(u == 0, 1.0, abs(u)) * real
+    scale = np.where(u == 0, 1.0, abs(u)) * ~support.free_integers
     nearby = (u + radius * scale * rng.uniform(-1, 1, len(u)) for radius in (0.1, 1e-2, 1e-4, 0.0))
     u = next((v for v in nearby if np.isfinite(log_prob(support.constrain(v)[0]))), None)
     if u is None:

@@ -68,10 +68,8 @@ def rejection_rates(window: Window, ladder: Ladder) -> Array:
 def window_of_rung(window: Window, i: int, blank: Stats) -> Window:
     """Return a window as the kernel of rung ``i`` saw it."""
     stats = window.stats
-    x, log_prob, grad = (
-        stats[key][:, :, i].copy() if (key := f"_state.{name}") in stats else None
-        for name in ("x", "log_prob", "grad")
-    )
+    x, log_prob = (stats[key][:, :, i].copy() for key in ("_state.x", "_state.log_prob"))
+    grad = stats["_state.grad"][:, :, i].copy() if "_state.grad" in stats else None
     if i:  # its temperature moves between windows, and with it the level of its log-density
         log_prob -= np.nan_to_num(np.sort(log_prob, axis=None)[log_prob.size // 2], neginf=0.0)
     own = {name: stats[f"_stats.{name}"][:, :, i].astype(v.dtype) for name, v in blank.items()}

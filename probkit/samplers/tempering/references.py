@@ -71,7 +71,7 @@ class _Space:
         self.support, self.free = support, free
         parts = support.variables.values()
         sizes = [part.free_size for part in parts]
-        self.integers = np.repeat([part.discrete for part in parts], sizes)
+        self.integers = support.free_integers
         limits = [
             np.max(np.subtract(*part.bounds[::-1])) / 2 + 0.5
             if part.discrete

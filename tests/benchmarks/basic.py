@@ -1,6 +1,6 @@
-"""The founding samplers beside their peers, on whole calls that keep 16 million draws.
+"""The basic samplers beside their peers, on whole calls that keep 16 million draws.
 
-Run ``python -m tests.benchmarks.founding [speed] [blackjax] [startup] [memory]``.
+Run ``python -m tests.benchmarks.basic [speed] [blackjax] [startup] [memory]``.
 """
 
 import functools
@@ -84,7 +84,7 @@ def compare(job, chains, peer_name, peer):
 
 
 def speed():
-    from tests.benchmarks import founding_peers as peers
+    from tests.benchmarks import basic_peers as peers
 
     print("| Job | Chains | M draws/s | Peer | M draws/s | Ratio |\n|---|--:|--:|---|--:|--:|")
     built_in = functools.partial(ours, "Metropolis-Hastings")
@@ -105,7 +105,7 @@ def speed():
 
 
 def blackjax():
-    from tests.benchmarks.founding_peers import blackjax_metropolis
+    from tests.benchmarks.basic_peers import blackjax_metropolis
 
     for chains in (256, 1024, 4096):
         peer = blackjax_metropolis(chains, TOTAL // chains)
@@ -124,7 +124,7 @@ def first_calls(job):
 def startup():
     print("| Job | First call, ms | Repeat, ms |\n|---|--:|--:|", flush=True)
     for job in JOBS:
-        code = f"from tests.benchmarks.founding import first_calls; first_calls({job!r})"
+        code = f"from tests.benchmarks.basic import first_calls; first_calls({job!r})"
         subprocess.run([sys.executable, "-c", code], check=True)
 
 

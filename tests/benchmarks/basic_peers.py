@@ -1,4 +1,4 @@
-"""The founding jobs as a careful user would write them with Numba, BlackJAX, NumPy and SciPy."""
+"""The basic jobs as a careful user would write them with Numba, BlackJAX, NumPy and SciPy."""
 
 import math
 import os
