@@ -87,7 +87,7 @@ _CORE: dict[Primitive, Sequence[Rule | None]] = {
     fns.COPYSIGN: [lambda g, y, a, b: np.where(y == a, g, -g), None],
     fns.EXP: [lambda g, y, x: g * y],
     fns.EXPM1: [lambda g, y, x: g * np.exp(x)],
-    fns.LOG: [lambda g, y, x: g / x],
+    fns.LOG: [lambda g, y, x: np.where(g == 0, 0.0, g / x)],  # as in exp(log(0))
     fns.LOG1P: [lambda g, y, x: g / (1 + x)],
     fns.SIN: [lambda g, y, x: g * np.cos(x)],
     fns.COS: [lambda g, y, x: -g * np.sin(x)],
@@ -164,6 +164,10 @@ _SPECIAL: dict[str, Sequence[Rule | None]] = {
     ],
     "stdtr": [_numerical(special.stdtr, 0), lambda g, y, df, t: g * _t_density(df, t)],
 }
+
+#: The functions that level off, so that an infinite argument has a finite value and no slope.
+LEVELLING = {fns.EXP, fns.EXPM1, fns.TANH, fns.PARTIALS, fns.libm("atan")}
+LEVELLING |= {fns.special(n) for n in ("erf", "erfc", "ndtr", "log_ndtr")}
 
 RULES: dict[Any, Sequence[Rule | None]] = {
     **_CORE,

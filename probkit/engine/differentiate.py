@@ -10,7 +10,7 @@ from probkit.engine.control import trace_paths
 from probkit.engine.errors import CompileError
 from probkit.engine.function import Function
 from probkit.engine.gradient import pullback
-from probkit.engine.graph import Node
+from probkit.engine.graph import DATA, Node, is_infinite, toposort
 from probkit.engine.primitives.arithmetic import cast
 from probkit.engine.primitives.loops import trace_body
 from probkit.engine.primitives.results import call
@@ -32,7 +32,8 @@ def _differentiate(function: Callable[[Any], Any], x: Any, values: bool) -> list
         return [cast(outputs[0], "f")]
 
     graph, captured = trace_body([node.type for node in args], body)
-    backward = pullback(graph, (0,), tuple(range(len(args))), values)
+    infinite = any(node.op is DATA and is_infinite(node) for node in toposort(captured))
+    backward = pullback(graph, (0,), tuple(range(len(args))), values, infinite)
     return call(backward, [*args, *captured, literal(1, "f")])
 
 

@@ -13,6 +13,8 @@ from probkit.engine import variates
 from probkit.engine.control import check
 from probkit.engine.loops import scan
 from probkit.engine.numpy_api.shapes import arange, as_shape, broadcast_to
+from probkit.engine.numpy_api.ufuncs import real
+from probkit.engine.primitives import triangular
 from probkit.engine.primitives.effects import RANDOM
 from probkit.engine.rows import take_rows
 from probkit.engine.trace import bind, refuse
@@ -21,9 +23,10 @@ from probkit.engine.tree import is_traced
 
 
 def _shape(size: Any, *parameters: Any) -> tuple[int, ...]:
-    if size is None:
-        return tuple(np.broadcast_shapes(*(np.shape(p) for p in parameters)))
-    return as_shape(size)
+    shape = tuple(np.broadcast_shapes(*(np.shape(p) for p in parameters)))
+    if size is not None and np.broadcast_shapes(as_shape(size), shape) != as_shape(size):
+        raise ValueError(f"size {size} does not hold parameters of shape {shape}")
+    return shape if size is None else as_shape(size)
 
 
 def _draw(variate: str, size: Any, *parameters: Any) -> Any:
@@ -47,6 +50,10 @@ def _within(value: Any, name: str, rule: str, test: Callable[[Any], Any]) -> Any
 def non_negative(value: Any, name: str) -> Any:
     """Return a parameter as an array, refusing a negative one. NaN passes, as in NumPy."""
     return _within(value, name, "at least 0", lambda v: ~(v < 0))
+
+
+def _positive(value: Any, name: str) -> Any:
+    return _within(value, name, "above 0", lambda v: ~(v <= 0))
 
 
 def _probability(p: Any, name: str = "p") -> Any:
@@ -84,7 +91,12 @@ class TracedGenerator:
         return _draw("exponential", size)
 
     def uniform(self, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Any:
-        width = non_negative(np.subtract(high, low), "high - low")
+        width = _within(
+            np.subtract(high, low),
+            "high - low",
+            "finite and at least 0",
+            lambda v: (v >= 0) & (v < np.inf),
+        )
         return low + width * _draw("uniform", size, low, high)
 
     def normal(self, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> Any:
@@ -100,7 +112,7 @@ class TracedGenerator:
         return np.exp(np.log(_draw("exponential", size, a)) / non_negative(a, "a"))
 
     def pareto(self, a: Any, size: Any = None) -> Any:
-        return np.expm1(_draw("exponential", size, a) / non_negative(a, "a"))
+        return np.expm1(_draw("exponential", size, a) / _positive(a, "a"))
 
     def rayleigh(self, scale: Any = 1.0, size: Any = None) -> Any:
         return np.sqrt(2 * _draw("exponential", size, scale)) * non_negative(scale, "scale")
@@ -131,27 +143,32 @@ class TracedGenerator:
         return self.standard_gamma(shape, _shape(size, shape, scale)) * non_negative(scale, "scale")
 
     def chisquare(self, df: Any, size: Any = None) -> Any:
-        return 2 * self.standard_gamma(np.multiply(df, 0.5), size)
+        return 2 * self.standard_gamma(_positive(df, "df") * 0.5, size)
 
     def standard_t(self, df: Any, size: Any = None) -> Any:
         return _draw("normal", size, df) * np.sqrt(df / self.chisquare(df, size))
 
     def _log_gamma(self, a: Any, shape: tuple[int, ...]) -> Any:
         """The log of a gamma variate, which does not underflow for a tiny shape."""
-        a = non_negative(a, "a")
         return np.log(self.standard_gamma(a + 1, shape)) - self.standard_exponential(shape) / a
 
     def beta(self, a: Any, b: Any, size: Any = None) -> Any:
-        shape = _shape(size, a, b)
+        shape, b, a = _shape(size, a, b), _positive(b, "b"), _positive(a, "a")
         return 1 / (1 + np.exp(self._log_gamma(b, shape) - self._log_gamma(a, shape)))
 
     def dirichlet(self, alpha: Any, size: Any = None) -> Any:
-        logs = self._log_gamma(alpha, (*_shape(size), len(alpha)))
+        logs = self._log_gamma(non_negative(alpha, "alpha"), (*_shape(size), len(alpha)))
         parts = np.exp(logs - np.max(logs, -1, keepdims=True))
         return parts / np.sum(parts, -1, keepdims=True)
 
     def multivariate_normal(self, mean: Any, cov: Any, size: Any = None) -> Any:
-        factor = np.linalg.cholesky(lift(cov) if is_traced(cov) else cov)
+        if np.shape(lift(mean)) * 2 != np.shape(lift(cov)):
+            raise ValueError("mean must be a vector, and cov a square matrix of its length")
+        if is_traced(cov):
+            factor: Any = Tracer(triangular.cholesky(real(cov).node, singular=True))
+            check(~np.isnan(factor[-1, -1]), _invalid("cov", "positive semidefinite"), lift(cov))
+        else:
+            factor = np.linalg.cholesky(cov)
         return self.standard_normal((*_shape(size), len(factor))) @ factor.T + mean
 
     def f(self, dfnum: Any, dfden: Any, size: Any = None) -> Any:
@@ -199,6 +216,7 @@ class TracedGenerator:
 
     def integers(self, low: Any, high: Any = None, size: Any = None, endpoint: bool = False) -> Any:
         low, high = (0, low) if high is None else (low, high)
+        low, high = (lift(x).astype(int) if lift(x).dtype == float else x for x in (low, high))
         count = np.subtract(high, low) + int(endpoint)
         check(np.all(count > 0), _invalid("high - low", "above 0"), count)
         if not is_traced(count) and np.max(count) > 2**40:
@@ -216,8 +234,16 @@ class TracedGenerator:
 
         return scan(swap, arange(x), arange(x))[0]
 
+    def shuffle(self, x: Any) -> None:
+        if not isinstance(x, Tracer | np.ndarray):
+            refuse("rng.shuffle() compiles only for an array")
+        x[...] = self.permutation(x)
+
     def choice(self, a: Any, size: Any = None, replace: bool = True, p: Any = None) -> Any:
+        a = lift(a) if is_traced(a) else a
         count = len(a) if np.ndim(a) else int(a)
+        if p is not None and lift(p).shape != (count,):
+            raise ValueError("a and p must have the same size")
         if not replace:
             if p is not None:
                 refuse("rng.choice() with p and without replacement does not compile")
@@ -236,4 +262,4 @@ GENERATOR = TracedGenerator()
 
 def is_generator(value: Any) -> bool:
     """Say whether a value is a source of random numbers, plain or traced."""
-    return value is GENERATOR or isinstance(value, np.random.Generator)
+    return isinstance(value, TracedGenerator | np.random.Generator)

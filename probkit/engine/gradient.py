@@ -7,8 +7,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from probkit.engine.derivatives import RULES
-from probkit.engine.graph import Graph, Node, toposort
+from probkit.engine.derivatives import LEVELLING, RULES
+from probkit.engine.graph import Graph, Node, is_infinite, toposort
 from probkit.engine.primitives import arithmetic as ops
 from probkit.engine.primitives.arithmetic import apply, cast, where
 from probkit.engine.primitives.effects import TALLY
@@ -22,6 +22,7 @@ from probkit.engine.trace import Trace, literal
 from probkit.engine.tracer import Tracer
 
 _SELECTING = (ops.WHERE, ops.MAXIMUM, ops.MINIMUM, UPDATE)
+_ARITHMETIC = (ops.ADD, ops.SUBTRACT, ops.MULTIPLY, ops.DIVIDE)
 
 
 def _zeros(node: Node) -> Node:
@@ -41,7 +42,9 @@ def _view_pullback(node: Node, cotangent: Node) -> Any:
     return Part(summed.shape, mapping), summed
 
 
-def _scan_pullback(node: Node, cotangents: dict[int, Node], wanted: Sequence[bool]) -> list[Any]:
+def _scan_pullback(
+    node: Node, cotangents: dict[int, Node], wanted: Sequence[bool], infinite: bool
+) -> list[Any]:
     """Scan the other way, computing each iteration again from the carry that it found."""
     body, carried, scanned, length, reverse = node.params
     args, types = node.args[1:], body.output_types
@@ -50,7 +53,7 @@ def _scan_pullback(node: Node, cotangents: dict[int, Node], wanted: Sequence[boo
     carries, fixed = [i for i in want if i < carried], [i for i in want if i >= rows_end]
     rows = [i for i in want if carried <= i < rows_end]
     stacked = [i for i in range(carried, len(types)) if i in cotangents]
-    backward = pullback(body, (*carries, *stacked), tuple(want))
+    backward = pullback(body, (*carries, *stacked), tuple(want), True, infinite)
     init = [cotangents.get(i) or _zeros(args[i]) for i in carries] + [
         _zeros(args[i]) for i in fixed
     ]
@@ -69,13 +72,15 @@ def _scan_pullback(node: Node, cotangents: dict[int, Node], wanted: Sequence[boo
     return [None, *(found.get(i) for i in range(len(args)))]
 
 
-def _arguments_cotangents(node: Node, cotangent: Any, wanted: Sequence[bool]) -> Sequence[Any]:
+def _arguments_cotangents(
+    node: Node, cotangent: Any, wanted: Sequence[bool], infinite: bool
+) -> Sequence[Any]:
     if node.op is ITEM:
         return [(node.params, cotangent)]
     if node.op is VIEW:
         return [_view_pullback(node, cotangent)]
     if node.op is SCAN:
-        return _scan_pullback(node, cotangent, wanted)
+        return _scan_pullback(node, cotangent, wanted, infinite)
     if node.op not in RULES:
         return node.op.pullback(node, cotangent, wanted)
     values = [Tracer(x) for x in (cotangent, node, *node.args)]
@@ -99,8 +104,11 @@ def _total(node: Node, terms: list[Any]) -> Node:
     return functools.reduce(functools.partial(apply, ops.ADD), dense) if dense else _zeros(node)
 
 
-def _backpropagate(seeds: Sequence[tuple[Node, Node]], inputs: Sequence[Node]) -> list[Node]:
+def _backpropagate(
+    seeds: Sequence[tuple[Node, Node]], inputs: Sequence[Node], infinite: bool
+) -> list[Node]:
     order = toposort(output for output, _ in seeds)
+    infinite = infinite or any(is_infinite(x) for n in order if n.op in _ARITHMETIC for x in n.args)
     depends = set(inputs)
     for node in order:
         if node.kind in ("f", "") and any(arg in depends for arg in node.args):
@@ -115,8 +123,9 @@ def _backpropagate(seeds: Sequence[tuple[Node, Node]], inputs: Sequence[Node]) -
             continue
         cotangent: Any = _total(node, terms[node]) if node.kind else dict(terms[node])
         wanted = [arg in depends for arg in node.args]
-        results = _arguments_cotangents(node, cotangent, wanted)
+        results = _arguments_cotangents(node, cotangent, wanted, infinite)
         selects = node.op in _SELECTING or (node.op is REDUCE and node.params[0] in _SELECTING)
+        selects |= infinite and (node.op in LEVELLING or node.op is SCAN)
         for arg, result in zip(node.args, results):
             if result is None or arg not in depends:
                 continue
@@ -160,18 +169,23 @@ def _drop_costly_effects(effects: dict[Node, None], needed: set[Node]) -> None:
 
 @functools.lru_cache(256)
 def pullback(
-    graph: Graph, outputs: tuple[int, ...], inputs: tuple[int, ...], values: bool = True
+    graph: Graph,
+    outputs: tuple[int, ...],
+    inputs: tuple[int, ...],
+    values: bool = True,
+    infinite: bool = False,
 ) -> Graph:
     """Return a graph that also takes cotangents of some outputs, and gives those of some inputs.
 
     Without ``values`` it gives nothing else, and drops checks and counts that only they need.
+    If some inputs may be ``infinite``, it takes care that a slope of zero times them is zero.
     """
     with Trace(rewriting=True).active() as trace:
         args = [trace.root.input(type_) for type_ in graph.inputs]
         results = replay(graph, args)
         seeds = [trace.root.input(results[i].type) for i in outputs]
         pairs = [(results[i], seed) for i, seed in zip(outputs, seeds)]
-        gradients = _backpropagate(pairs, [args[i] for i in inputs])
+        gradients = _backpropagate(pairs, [args[i] for i in inputs], infinite)
         if not values:
             results = []
             _drop_costly_effects(trace.root.effects, {*toposort(gradients), *args})

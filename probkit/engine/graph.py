@@ -98,6 +98,10 @@ class Primitive:
         """Say whether the result differs between lanes, given whether each argument does."""
         return any(args)
 
+    def given(self, node: Node, args: Sequence[Any]) -> Primitive:
+        """Return the primitive to lower, given whether each argument differs between lanes."""
+        return self
+
     def alignment(self, node: Node) -> Iterable[int]:
         """Count, for each argument, the leading axes that :meth:`element` indexes as its own."""
         return [0] * len(node.args)
@@ -137,6 +141,12 @@ def literal_value(node: Node) -> Any:
     if node.op is not LITERAL:
         return None
     return float.fromhex(node.params) if node.kind == "f" else node.params
+
+
+def is_infinite(node: Node) -> bool:
+    """Say whether a node is known to hold an infinity."""
+    value = node.params if node.op is DATA else literal_value(node)
+    return node.kind == "f" and value is not None and bool(np.isinf(value).any())
 
 
 def _arguments(node: Node) -> Sequence[Node]:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import functools
+from collections import deque
 from collections.abc import Callable, Sequence
-from types import FunctionType
+from types import FunctionType, MethodType
 from typing import Any
 
 import numpy as np
@@ -49,38 +51,66 @@ def _conform(nodes: Sequence[Node], types: Sequence[Any]) -> list[Node]:
     return [broadcast(cast(node, kind), shape) for node, (shape, kind) in zip(nodes, types)]
 
 
-def _glimpse(value: Any) -> Any:
-    """Return something that is unequal once a value has been replaced, or changed in place."""
+def _is_users(function: Any) -> bool:
+    while type(function) is functools.partial:
+        function = function.func
+    plain = type(function) in (FunctionType, MethodType)
+    return plain and str(function.__module__).partition(".")[0] != "probkit"
+
+
+def _surroundings(function: Any) -> dict[str, Any]:
+    """Return the variables that a user's function closes over, or is bound to."""
+    if not _is_users(function):
+        return {}
+    if type(function) is functools.partial:
+        bound = {f"argument {i}": arg for i, arg in enumerate(function.args)}
+        return {**_surroundings(function.func), **bound, **function.keywords}
+    if type(function) is MethodType:
+        return {"self": function.__self__}
+    found = {}
+    if type(function) is FunctionType:
+        for name, cell in zip(function.__code__.co_freevars, function.__closure__ or ()):
+            with contextlib.suppress(ValueError):  # it has no value yet
+                found[name] = cell.cell_contents
+    return found
+
+
+def _glimpse(value: Any, seen: dict[int, Any]) -> Any:
+    """Return something that is unequal once a value, or anything in it, has been changed."""
+    if id(value) in seen:
+        return id(value)
+    seen[id(value)], kind = value, type(value)  # kept, so that no other object gets its id
     if isinstance(value, tree.Symbolic):
         return id(value), node_of(value) if isinstance(value, Tracer | np.ndarray) else None
-    if isinstance(value, np.ndarray) and value.flags.writeable:
-        return id(value), value.tobytes()
-    return id(value), [*map(id, value)] if type(value) in (list, dict) else None
-
-
-def _surroundings(body: Callable[..., Any]) -> dict[str, tuple[Any, Any]]:
-    """Return the variables that a user's loop body closes over, each with a glimpse of it."""
-    if type(body) is not FunctionType or str(body.__module__).partition(".")[0] == "probkit":
-        return {}
-    found = {}
-    for name, cell in zip(body.__code__.co_freevars, body.__closure__ or ()):
-        with contextlib.suppress(ValueError):  # it has no value yet
-            found[name] = cell.cell_contents, _glimpse(cell.cell_contents)
-    return found
+    if issubclass(kind, np.ndarray):
+        return id(value), value.flags.writeable and value.tobytes()
+    if issubclass(kind, dict | list | tuple | set | deque):
+        parts = value.values() if issubclass(kind, dict) else value
+    elif hasattr(kind, "_assigned"):
+        parts = kind._assigned(value)
+    else:
+        parts = [*_surroundings(value).values(), *tree.leaves(value, (tree.Symbolic,))]
+    return id(value), [_glimpse(part, seen) for part in parts]
 
 
 def _record_loop(
     body: Callable[..., Any], init: Any, record: Callable[[list[Node]], list[Node]]
 ) -> list[Node]:
-    nodes, before = nodes_of(init), _surroundings(body)
+    def look(seen: dict[int, Any]) -> dict[str, Any]:
+        outside = {**{type(x).__name__: x for x in objects}, **_surroundings(body)}
+        return {name: _glimpse(value, seen) for name, value in outside.items()}
+
+    kept: dict[int, Any] = {}
+    objects = tree.others(init) if _is_users(body) else []
+    nodes, before = nodes_of(init), look(kept)
     for _ in range(8):
         try:
             results = record(nodes)
         except _Widen as wider:
             nodes = _conform(nodes, wider.types)
             continue
-        for name, (_, glimpse) in _surroundings(body).items():
-            if name not in before or glimpse != before[name][1]:
+        for name, glimpse in look({}).items():
+            if glimpse != before.get(name):
                 refuse(f"a loop's body changes {name!r}, which is outside it. Put it in the carry")
         return results
     refuse("the shape of a loop's carry keeps changing")
@@ -96,6 +126,7 @@ def while_loop(cond: Callable[[Carry], Any], body: Callable[[Carry], Carry], ini
     128
     """
     if not tracing():
+        init = _copy(init) if _is_users(body) else init  # it may update its carry in place
         while cond(init):
             init = body(init)
         return init
@@ -154,7 +185,7 @@ def scan(
         raise ArgumentError(f"scan needs arrays of one length above zero, not {lengths or None}.")
     count: Any = lengths.pop()
     if not tracing():
-        init, ys = _copy(init), [None] * count  # the body may update its carry in place
+        (init, xs), ys = _copy((init, xs)), [None] * count  # the body may update them in place
         for t in reversed(range(count)) if reverse else range(count):
             init, y = body(init, tree.rebuild(xs, [x[t] for x in tree.leaves(xs)]))
             ys[t] = _copy(y)

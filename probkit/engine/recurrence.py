@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import functools
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 
 from probkit.engine import tree
 from probkit.engine.control import joined, tally
-from probkit.engine.errors import CompileError
+from probkit.engine.errors import ArgumentError, ArgumentTypeError, CompileError
 from probkit.engine.generator import GENERATOR
 from probkit.engine.graph import DTYPES, Type
 from probkit.engine.loops import when, while_loop
@@ -18,11 +19,14 @@ from probkit.engine.primitives.arithmetic import guard
 from probkit.engine.primitives.effects import RECORD
 from probkit.engine.primitives.results import bind_many
 from probkit.engine.program import MAX_CALLBACK_LANES, Program
+from probkit.engine.purity import Watch
 from probkit.engine.rows import row, stack_rows
 from probkit.engine.session import current_session
 from probkit.engine.tape import Tape
+from probkit.engine.trace import refuse
 from probkit.engine.traced import trace_checked
-from probkit.engine.tracer import Tracer, node_of
+from probkit.engine.tracer import Tracer, node_of, nodes_of
+from probkit.engine.twins.arrays import SHARED_ARRAY
 
 #: Takes the settings, one row's state and a generator; returns the next state and an extra.
 Step = Callable[[Any, Any, Any], tuple[Any, Any]]
@@ -54,11 +58,14 @@ class Recurrence:
         self._python = current_session().compile is False
         self._program: Program | None = None
         self._traced_for: tuple[Any, Any] = (None, None)
-        self._state_types: list[Type] = []
+        #: Notices if tuning changes an object in place, which leaves the settings' form as it was.
+        self._watch = Watch()
+        self._state_types: list[Type] | None = None
         #: The settings that were last prepared, and those of their numbers that are inputs.
         self._prepared: tuple[Any, list[Any]] = (object(), [])
         #: The keys and types of each view's values, once traced.
         self.layouts: list[dict[Hashable, Type]] = [{} for _ in views]
+        self._keys: dict[int, set[Hashable]] = {}
         #: How many steps every row had finished when the last call ended, in an error too.
         self.finished = 0
 
@@ -66,14 +73,16 @@ class Recurrence:
         """Return the program for these settings, tracing again only if a form has changed."""
         types = [(leaf.shape[1:], leaf.dtype.kind) for leaf in tree.leaves(state)]
         if types != self._state_types:  # a step may widen a field that started as 0
+            _require_numbers(state)
             self._state_types, self._traced_for = types, (None, None)
             self._prepared = object(), []
         while not self._python and settings is not self._prepared[0]:
             numbers = tree.leaves(settings, self._kinds) if self._kinds else []
             form = self._form(settings, numbers)
             try:
-                if form != self._traced_for[0]:
+                if form != self._traced_for[0] or self._watch.changed():
                     self._program = self._trace(settings, state)
+                    self._watch = Watch(*tree.others(settings)) if self._kinds else Watch()
                 self._traced_for = form, settings  # the form holds ids, so keep their objects
                 self._prepared = settings, numbers
             except CompileError as error:
@@ -107,7 +116,11 @@ class Recurrence:
                 return done + 1, position + (wait == 1), np.where(wait == 1, thin, wait - 1), state
 
             init = (0, start // thin, thin - start % thin, state)
-            return while_loop(lambda loop: loop[0] < steps, body, init)[3]
+            given = nodes_of(numbers)
+            state = while_loop(lambda loop: loop[0] < steps, body, init)[3]
+            if nodes_of(numbers) != given:
+                refuse(SHARED_ARRAY)
+            return state
 
         args = (
             first,
@@ -186,11 +199,32 @@ class Recurrence:
                 session.poll()
                 states[i], extra = self._step(settings, states[i], rng)
                 if (t + 1) % thin == 0:
-                    for key, value in self._views[view](states[i], extra).items():
+                    values = self._views[view](states[i], extra)
+                    if uneven := values.keys() ^ self._keys.setdefault(view, set(values)):
+                        raise ArgumentError(
+                            f"{self._name} gave {min(map(str, uneven))} on some steps only. "
+                            "Give the same statistics on every step, with NaN for a missing one."
+                        )
+                    for key, value in values.items():
                         value = np.asarray(value)
                         tape.array(key, value.shape, value.dtype)[i, t // thin] = value
             self.finished += 1
+        if len(set(map(tree.skeleton, states))) > 1:
+            raise ArgumentError(
+                f"{self._name} gave states that differ in more than their numbers. Keep the same "
+                "fields and lengths, and use a number where a string or None would change."
+            )
         return stack_rows(states), np.array([_words(rng) for rng in generators], np.uint64)
+
+
+def _require_numbers(state: Any) -> None:
+    """Refuse a state with an object in it, since all rows would share that one object."""
+    for value in tree.others(state):
+        if not isinstance(value, str | enum.Enum | None):
+            raise ArgumentTypeError(
+                f"A state cannot hold a {type(value).__name__}. Use numbers and arrays, or tuples, "
+                "lists, dicts and attrs classes of them."
+            )
 
 
 def _generator(words: list[int]) -> np.random.Generator:

@@ -79,7 +79,7 @@ def _binary(function: Any) -> tuple[Callable[[Tracer, Any], Any], ...]:
 
     def in_place(self: Tracer, other: Any) -> Any:
         result = forward(self, other)
-        if not self.shape:
+        if not self.shape and type(self) is not ZeroDimensional:
             return result
         if result.dtype.kind == "f" and self.node.kind != "f":
             raise TypeError(f"cannot add or multiply floats in place into an array of {self.dtype}")
@@ -274,3 +274,9 @@ class Tracer(tree.Symbolic):
 
     def tolist(self) -> Any:
         return [row.tolist() for row in self] if self.shape else self.item()
+
+
+class ZeroDimensional(Tracer):
+    """What ``np.where`` and ``np.array`` make of numbers: an array, which ``+=`` changes."""
+
+    __slots__ = ()

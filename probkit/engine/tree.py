@@ -37,12 +37,30 @@ def _fields(cls: type) -> tuple[str, ...] | None:
     return None if fields is None else tuple(field.name for field in fields)
 
 
+def _added(tree: Any, names: tuple[str, ...]) -> list[str]:
+    """Return the attributes that a plain subclass, or a dataclass, adds to an attrs class."""
+    cls = type(tree)
+    own = () if "__attrs_attrs__" in vars(cls) else getattr(tree, "__dict__", ())
+    return sorted(name for name in own if name not in names and not _cached(cls, name))
+
+
+def _cached(cls: type, name: str) -> bool:
+    return isinstance(getattr(cls, name, None), functools.cached_property)
+
+
+def _names(tree: Any) -> tuple[str, ...] | None:
+    names = _fields(type(tree))  # type: ignore[arg-type]
+    if names is None or not type(tree).__dictoffset__:
+        return names
+    return *names, *_added(tree, names)
+
+
 def _branches(tree: Any) -> Sequence[Any] | None:
     if isinstance(tree, _SEQUENCES):
         return tree
     if isinstance(tree, dict):
         return [tree[key] for key in sorted(tree, key=str)]
-    names = _fields(type(tree))  # type: ignore[arg-type]
+    names = _names(tree)
     return None if names is None else [getattr(tree, name, None) for name in names]
 
 
@@ -78,10 +96,10 @@ def _rebuild(tree: Any, new: Iterator[Any], kinds: Leaves) -> Any:
     cls: Any = type(tree)
     result = cls.__new__(cls)
     for name, value in getattr(tree, "__dict__", {}).items():
-        if not isinstance(getattr(cls, name, None), functools.cached_property):
+        if not _cached(cls, name):
             vars(result)[name] = value
-    for field, part in zip(cls.__attrs_attrs__, parts):
-        object.__setattr__(result, field.name, part)
+    for name, part in zip(_names(tree) or (), parts):
+        object.__setattr__(result, name, part)
     return result
 
 
@@ -102,9 +120,17 @@ def skeleton(tree: Any, kinds: Leaves = NUMBERS) -> Hashable:
     return label, *[... if isinstance(x, kinds) else skeleton(x, kinds) for x in branches]
 
 
-def map_leaves(fn: Callable[..., Any], tree: Any, *others: Any) -> Any:
+def others(tree: Any) -> list[Any]:
+    """Return what a tree holds besides its leaves."""
+    if isinstance(tree, NUMBERS):
+        return []
+    branches = _branches(tree)
+    return [tree] if branches is None else [x for branch in branches for x in others(branch)]
+
+
+def map_leaves(fn: Callable[..., Any], tree: Any, *rest: Any) -> Any:
     """Apply ``fn`` to the matching leaves of trees that have one structure."""
-    return rebuild(tree, map(fn, leaves(tree), *map(leaves, others)))
+    return rebuild(tree, map(fn, leaves(tree), *map(leaves, rest)))
 
 
 def is_traced(*values: Any) -> bool:

@@ -104,3 +104,18 @@ def test_a_recurrence_records_each_row_from_its_own_path():
             start = np.arange(21.0).reshape(7, 3)
             recurrence(None, start, np.ones((7, 4), np.uint64), 4, 0, tape)
     np.testing.assert_equal(tapes[0].arrays, tapes[1].arrays)
+
+
+def test_a_long_row_that_all_lanes_pick_keeps_its_values_when_its_table_is_overwritten():
+    def function(x):
+        def body(i, both):
+            table, last = both
+            row = engine.take_rows(table, i % 3).copy()
+            table[(i + 1) % 3] = row[::-1] + last
+            table[i % 3, 0] += 1
+            return table, row
+
+        table = np.outer(x[:3], np.linspace(0, 1, 300))
+        return engine.for_loop(5, body, (table, table[0].copy()))
+
+    assert_matches_numpy(function, POINTS)

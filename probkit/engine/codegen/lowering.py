@@ -95,6 +95,7 @@ class Lowering:
         outputs = [nodes[i] for i in graph.outputs]
         self.uses.update(outputs)
         for node in nodes:
+            node.op = node.op.given(node, [varying[arg] for arg in node.args])
             self.uses.update(node.args)
             for arg in node.args:
                 self.users[arg].append(node)

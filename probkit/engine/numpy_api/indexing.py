@@ -157,6 +157,10 @@ def add_at(ufunc: np.ufunc, x: Any, key: Any, value: Any) -> None:
     x.assign(x + Tracer(added).reshape(x.shape))
 
 
+def _beyond_bins(x: Any, bins: Any) -> None:
+    raise ValueError(f"Compiled, np.bincount() needs values from 0 to below minlength={bins}: {x}")
+
+
 @implements(np.bincount)
 def bincount(x: Any, weights: Any = None, minlength: int = 0) -> Any:
     if not is_traced(x):
@@ -164,6 +168,8 @@ def bincount(x: Any, weights: Any = None, minlength: int = 0) -> Any:
         minlength = len(np.bincount(x, minlength=minlength))
     elif not minlength:
         refuse("np.bincount() of traced values needs a minlength that holds them all")
+    else:
+        check(np.all((x >= 0) & (x < minlength)), _beyond_bins, x, minlength)
     part = _rows((minlength,), [_positions(x, minlength)])
     terms = broadcast_to(1 if weights is None else lift(weights) * 1.0, part.shape)
     return Tracer(scatter_add((minlength,), [(part, terms.node)]))
@@ -191,7 +197,9 @@ def searchsorted(a: Any, v: Any, side: str = "left") -> Any:
     a, v = lift(a), lift(v)
 
     def passed(entry: Any, value: Any) -> Any:  # NaN sorts last
-        return ~(entry >= value) if side == "left" else ~(entry > value)
+        if side == "left":
+            return ~(entry >= value) & (entry == entry)
+        return (entry <= value) | (value != value)
 
     if len(a) <= _SHORT:
         return np.sum(passed(a, v[..., None]), axis=-1)

@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 
 #: Up to this many rows, choosing among them is faster than a gather instruction.
 _FEW_ROWS = 4
+#: A row of this many elements is not worth copying.
+_LONG_ROW = 256
 
 
 @attrs.frozen
@@ -79,6 +81,10 @@ class _Gather(Primitive):
     def pullback(self, node: Node, cotangent: Node, wanted: Sequence[bool]) -> Sequence[Any]:
         return [(Part(node.shape, None, node.args[1:]), cotangent)]
 
+    def given(self, node: Node, args: Sequence[Any]) -> Primitive:
+        one_row = not (node.args[1].shape or any(args[1:]))
+        return _ROW if one_row and math.prod(node.shape) >= _LONG_ROW else self
+
     def alignment(self, node: Node) -> Iterable[int]:
         return [0, *(len(index.shape) for index in node.args[1:])]
 
@@ -91,6 +97,12 @@ class _Gather(Primitive):
         for row in range(1, x.shape[0]):
             result = first.equals(row).select(lowering.read(x, (row, *rest)), result)
         return result
+
+
+class _Row(_Gather):
+    """A row that all lanes pick alike, which is read where it lies."""
+
+    lazy = True
 
 
 class _Assemble(Primitive):
@@ -192,6 +204,7 @@ class _Update(Primitive):
 
 
 GATHER, ASSEMBLE, UPDATE = _Gather("gather"), _Assemble("assemble"), _Update("update")
+_ROW = _Row("row")
 
 
 def written(node: Node) -> Piece:

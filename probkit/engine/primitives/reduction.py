@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from probkit.engine.codegen.ir import Index, Value
 from probkit.engine.codegen.schedule import Task
-from probkit.engine.graph import Node, Primitive
+from probkit.engine.graph import Node, Primitive, is_infinite
 from probkit.engine.primitives import arithmetic as ops
 from probkit.engine.primitives.arithmetic import Elementwise, apply, cast, where
 from probkit.engine.primitives.views import broadcast, repeated, reshape, view
@@ -89,7 +89,7 @@ def _factor_out(x: Node, axes: tuple[int, ...], count: int) -> Node | None:
         return apply(ops.MULTIPLY, term, count)
     if x.op is ops.NEGATE:
         return apply(ops.NEGATE, reduce(ops.ADD, x.args[0], axes))
-    if all(arg.shape for arg in x.args):
+    if all(arg.shape for arg in x.args) or any(map(is_infinite, x.args)):
         return None
     if x.op is ops.ADD or x.op is ops.SUBTRACT:
         return apply(x.op, *(reduce(ops.ADD, broadcast(arg, x.shape), axes) for arg in x.args))

@@ -44,7 +44,10 @@ def _working_copy(node: Node, source: Node, lowering: Lowering, lower: bool) -> 
 
 
 class _Cholesky(Primitive):
-    """Reads the lower triangle, and gives NaN for a matrix that is not positive definite."""
+    """Reads the lower triangle, and gives NaN for a matrix that is not positive definite.
+
+    If its parameter is true, a column that depends on those before it is zero instead.
+    """
 
     def pullback(self, node: Node, cotangent: Node, wanted: Sequence[bool]) -> Sequence[Any]:
         return [bind(_CHOLESKY_PULLBACK, (node, cotangent), None, node.shape, "f")]
@@ -62,8 +65,11 @@ class _Cholesky(Primitive):
 
             square = remainder(j)
             pivot = (square > 0.0).select(square, math.nan).intrinsic("sqrt")
-            factor.store((j, j), pivot)
             inverse = 1.0 / pivot
+            if node.params:
+                flat = (square <= factor((j, j)) * 1e-14) & (square >= factor((j, j)) * -1e-6)
+                pivot, inverse = (flat.select(ir.constant(0, "f"), x) for x in (pivot, inverse))
+            factor.store((j, j), pivot)
             with ir.span(j + 1, ir.constant(n, "i")) as i:
                 factor.store((i, j), remainder(i) * inverse)
         return factor
@@ -131,8 +137,8 @@ CHOLESKY, _CHOLESKY_PULLBACK = _Cholesky("cholesky"), _CholeskyPullback("cholesk
 SOLVE = _Solve("solve_triangular")
 
 
-def cholesky(matrix: Node) -> Node:
-    return bind(CHOLESKY, (matrix,), None, matrix.shape, "f")
+def cholesky(matrix: Node, singular: bool = False) -> Node:
+    return bind(CHOLESKY, (matrix,), singular, matrix.shape, "f")
 
 
 def solve(factor: Node, right: Node, transposed: bool) -> Node:

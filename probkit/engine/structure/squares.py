@@ -133,7 +133,9 @@ def _sum_of_squares(terms: Sequence[_Term], n: int) -> Any:
         means = np.column_stack(sums) / np.where(norms > 0, norms, 1.0)[:, None]
         if not np.isfinite(means).all():
             return None
-        total = np.sum(np.square(group.coefficients * group.factor + means @ c) * norms)
+        offsets = group.coefficients * group.factor + means @ c
+        used = ... if norms.all() else norms > 0  # a level without rows may hold anything
+        total = np.sum(np.square(offsets[used]) * norms[used])
 
         def less(rows: slice) -> Any:
             return weight[rows, None] * means[index[rows]]

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import builtins
 import dis
+import functools
+import itertools
 import types
 from typing import Any
 
@@ -65,6 +67,11 @@ def copy_function(function: types.FunctionType, twins: Twins) -> Any:
     before = state()
 
     def audit() -> str | None:
+        if line := _identity_test(code):
+            return (
+                f"{code.co_filename}, line {line}, in {code.co_name}: 'is' cannot tell whether a "
+                "compiled move was accepted. Use the statistic 'accepted'"
+            )
         changed = {name for name, item in state().items() if before.get(name, before) is not item}
         assigned = {name for name in names if not name.startswith("__")}
         if assigned and (reason := _assignment(code, assigned, "STORE_GLOBAL")):
@@ -76,6 +83,17 @@ def copy_function(function: types.FunctionType, twins: Twins) -> Any:
 
     twins.audits.append(audit)
     return result
+
+
+@functools.lru_cache(1024)
+def _identity_test(code: types.CodeType) -> int | None:
+    """Find a line like ``new is state``, in code that accepts moves or takes another's steps."""
+    if {"metropolis_accept", "step"} & {*code.co_names}:
+        for operand, step in itertools.pairwise(dis.get_instructions(code)):
+            local = operand.opname.startswith(("LOAD_FAST", "LOAD_DEREF"))
+            if step.opname == "IS_OP" and (local or operand.argval == "x"):
+                return step.positions and step.positions.lineno
+    return None
 
 
 def _assignment(code: types.CodeType, names: set[str], *stores: str) -> str | None:

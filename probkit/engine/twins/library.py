@@ -10,7 +10,7 @@ import numpy as np
 from probkit.engine.dispatch import HANDLERS, dispatch
 from probkit.engine.errors import CompileError, ProbkitError
 from probkit.engine.trace import refuse, tracing
-from probkit.engine.tracer import lift
+from probkit.engine.tracer import Tracer, ZeroDimensional, lift
 from probkit.engine.tree import is_traced
 from probkit.engine.twins.arrays import Data, Written, make_traced
 from probkit.engine.twins.state import Twin, origin, side_effect
@@ -34,6 +34,7 @@ _ADVICE = {
     "optimize": "Take a fixed number of Newton steps in a loop",
     "interpolate": "Use np.interp()",
 }
+_BOXING = {"numpy.where", "numpy.array", "numpy.asarray", "numpy.zeros_like", "numpy.ones_like"}
 _RANDOM = ("numpy.random", "random", "_random", "secrets", "uuid")
 _WORLDLY = ("time", "posix", "nt", "subprocess", "_thread", "threading", "_warnings")
 
@@ -116,7 +117,9 @@ class Call(Twin):
         if tracing() and name in ALWAYS:
             return ALWAYS[name](function, *args, **kwargs)
         if tracing() and (is_traced(args, kwargs) or function is np.piecewise):
-            return self._traced(args, kwargs)
+            result = self._traced(args, kwargs)
+            boxed = name in _BOXING and type(result) is Tracer and not result.shape
+            return ZeroDimensional(result.node) if boxed else result
         if tracing() and name.rpartition(".")[0] in _RANDOM:
             refuse_randomness()
         if tracing() and name.rpartition(".")[0] in _WORLDLY:

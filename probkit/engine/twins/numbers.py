@@ -13,6 +13,7 @@ from scipy import special
 
 from probkit.engine.dispatch import implements
 from probkit.engine.faults import fail_unless
+from probkit.engine.generator import GENERATOR, TracedGenerator
 from probkit.engine.primitives.arithmetic import cast
 from probkit.engine.tracer import Tracer, lift
 from probkit.engine.tree import Symbolic
@@ -84,6 +85,40 @@ def _scalar(x: Any) -> Any:
 def as_number(x: Any) -> Any:
     """Return a traced array of one element as Python's kind of number."""
     return Number(_scalar(x).node)
+
+
+class _Draw(Tracer):
+    """A random number. NumPy's is a Python number, so that two coins' sum can be 2."""
+
+    __slots__ = ()
+
+
+def _comparison(name: str) -> Callable[[_Draw, Any], Any]:
+    def compare(self: _Draw, other: Any) -> Any:
+        python = type(other) in (_Draw, Number, float, int)
+        result = getattr(Tracer, name)(self, other)
+        return Number(result.node) if python else result
+
+    return compare
+
+
+for _name in ("__lt__", "__le__", "__gt__", "__ge__"):
+    setattr(_Draw, _name, _comparison(_name))
+
+
+class UsersGenerator(TracedGenerator):
+    """The generator as users' code sees it."""
+
+    def __getattribute__(self, name: str) -> Any:
+        if name == "__class__":
+            return np.random.Generator
+        method = getattr(GENERATOR, name)
+
+        def draw(*args: Any, **kwargs: Any) -> Any:
+            x = method(*args, **kwargs)
+            return _Draw(x.node) if type(x) is Tracer and not x.shape else x
+
+        return method if name in ("integers", "choice") or name.startswith("_") else draw
 
 
 @instead_of("builtins.float")

@@ -9,10 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from probkit.engine.generator import GENERATOR
 from probkit.engine.tree import Symbolic, is_traced
 from probkit.engine.twins.arrays import read_only
 from probkit.engine.twins.functions import Globals, copy_function
 from probkit.engine.twins.library import ALWAYS, TRACED, Call, original, public_name
+from probkit.engine.twins.numbers import UsersGenerator
 from probkit.engine.twins.proxies import Class, is_proxy, pick, proxy
 from probkit.engine.twins.state import Twins, is_users, origin, twin
 
@@ -31,6 +33,8 @@ def make(value: Any, twins: Twins) -> Any:
         return value
     if isinstance(value, np.ndarray):
         return read_only(value) if kind in (np.ndarray, np.memmap) else value
+    if value is GENERATOR:
+        return UsersGenerator()
     if kind is tuple:
         return _Tuple(map(twin, value))
     if is_users(value):

@@ -67,6 +67,10 @@ class _Proxy(Twin):
     def _original(self) -> Any:
         return _slot(self, "_object")
 
+    def _assigned(self) -> Any:
+        """Return the attributes that traced code has set, for a loop to see if they change."""
+        return (_slot(self, "_own") or {}).values()
+
     def __getattribute__(self, name: str) -> Any:
         real, own = _slot(self, "_object"), _slot(self, "_own")
         if own and name in own:
