@@ -110,10 +110,10 @@ def _needed(chains: int, draws: int, elements: int) -> Converged:
     # Healthy chains show R-hat = 1 + chains / ESS, so both limits ask for an ESS of 25 in each,
     # and R-hat's for what the usual 1.01 asks of four chains (Vehtari et al. 2021).
     counted = min(max(chains, 4), 16)
-    # Between a few halves that excess is a noisy chi-square. Allow what the worst element shows
+    # That excess is a chi-square, noisy for few halves. Allow what the worst element shows
     # in one run of a hundred, if a quarter of the draws are effective.
     df, effective = 2 * chains - 1, min(draws, max(_SAMPLE / chains, 100)) / 4
-    chance = special.chdtri(df, 0.01 / elements) / df / effective if chains <= 4 else 0.0
+    chance = special.chdtri(df, 0.01 / elements) / df / effective
     return Converged(ess=25 * counted, rhat=1 + max(0.0025 * counted, min(chance, 0.06)))
 
 

@@ -1,5 +1,6 @@
 """Non-reversible parallel tempering."""
 
+import copy
 import functools
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -207,11 +208,12 @@ class ParallelTempering(Kernel):
 
     def adapt(self, target: Distribution, window: Window) -> "ParallelTempering":
         ladder, stats, progress = self._ladder, window.stats, window.done / window.total
-        space, kernels = self._space(target), list(ladder.kernels)
-        for i, kernel in enumerate(kernels):
-            if kernel.tunes:
-                tempered = Tempered(space, self._reference, float(ladder.betas[i]))
-                kernels[i] = kernel.adapt(tempered, window_of_rung(window, i, self._blank))
+
+        def tune(i: int, kernel: Kernel) -> Kernel:
+            tempered = Tempered(self._space(target), self._reference, float(ladder.betas[i]))
+            return copy.copy(kernel).adapt(tempered, window_of_rung(window, i, self._blank))
+
+        kernels = ladder.tuned_kernels(tune)
         rejection = rejection_rates(window, ladder)
         if progress > 0.7:  # the kernels and the replicas settle on the final ladder
             ladder = Ladder.of(self.betas, kernels, len(ladder.betas))

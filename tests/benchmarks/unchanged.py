@@ -72,7 +72,7 @@ def compare(name, problem, options):
             theirs = ess.min() / seconds
             gap = np.max(abs(mean - results[-1][1]) / np.hypot(error, results[-1][2]))
     print(
-        f"| `{name}` | {len(problem.start)} | {posterior.attrs['engine']} "
+        f"| `{name}` | {len(problem.start)} "
         f"| {posterior.attrs['sampler']} | {sum(run[2] for run in runs)} | {theirs:,.0f} "
         f"| {ours:,.0f} | {ours / theirs:.0f} | {rates[0] / theirs:.0f} | {gap:.1f} |",
         flush=True,
@@ -87,8 +87,8 @@ def main():
     parser.add_argument("--seconds", type=float, default=0.1, help="how long to time emcee for")
     options = parser.parse_args()
     pk.sample(pk.Normal(0, 1), seed=0)  # imports, which are no part of either's time
-    print("| Density | Parameters | Engine | Sampler | Warnings | emcee | probkit | Ratio", end=" ")
-    print("| First call | Gap in standard errors |\n" + "|---" * 10 + "|")
+    print("| Density | Parameters | Sampler | Warnings | emcee | probkit | Ratio", end=" ")
+    print("| First call | Gap in standard errors |\n" + "|---" * 9 + "|")
     ratios = [compare(name, PROBLEMS[name], options) for name in options.names]
     later, first = map(statistics.median, zip(*ratios))
     print(f"\nMedian ratio: {later:.0f}, and {first:.0f} on the first call.")

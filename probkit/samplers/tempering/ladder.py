@@ -24,6 +24,8 @@ _AUTOCORRELATION, _ROUND_TRIPS = 3.0, 0.25
 class _Kernels(tree.Offstage):
     def __init__(self, kernels: Sequence[Kernel]) -> None:
         self.each = tuple(kernels)
+        #: Those that were tuned before a stop.
+        self.tuned: list[Kernel] = []
 
 
 def form_of(kernel: Kernel) -> Any:
@@ -79,6 +81,15 @@ class Ladder:
     def first(self) -> Kernel:
         """The kernel at the target's own temperature."""
         return self.kernels[0]
+
+    def tuned_kernels(self, tune: Callable[[int, Kernel], Kernel]) -> list[Kernel]:
+        """Tune each rung's kernel. That takes long enough to be stopped, and then taken up."""
+        done = self._kernels.tuned
+        for kernel in self.kernels[len(done) :]:
+            engine.current_session().poll()
+            done.append(tune(len(done), kernel) if kernel.tunes else kernel)
+        self._kernels.tuned = []
+        return done
 
     def with_kernel(self, i: Array, use: Callable[[Kernel, Array], Any]) -> Any:
         """Return ``use(kernel, True)`` for rung ``i``. Other forms get False, and should idle."""

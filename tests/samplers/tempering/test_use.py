@@ -1,5 +1,6 @@
 """What the tempering methods refuse and warn of, and how their runs repeat and go on."""
 
+import attrs
 import numpy as np
 import pytest
 
@@ -101,3 +102,32 @@ def test_parallel_tempering_resumes_from_a_checkpoint(tmp_path):
 
     draws(30, checkpoint=tmp_path / "run")
     np.testing.assert_array_equal(draws(60, checkpoint=tmp_path / "run"), draws(60))
+
+
+def test_a_cancel_ends_the_tuning_of_a_ladder_which_then_goes_on():
+    runs, calls = [], []
+
+    @attrs.frozen
+    class Cancelling(pk.Kernel):
+        scale: float = 1.0
+
+        def step(self, target, state, rng):
+            new = self.init(target, state.x + self.scale * rng.standard_normal(state.x.shape))
+            return pk.metropolis_accept(state, new, 0.0, rng)
+
+        def adapt(self, target, window):
+            for run in runs:
+                calls.append(window.done)
+                run.cancel()
+            return Cancelling(2.4 * window.x.std())
+
+    def start():
+        sampler = pk.ParallelTempering(Cancelling(), temperatures=4)
+        return pk.Run(models.ONE_DATUM, sampler, warmup=10, draws=5, seed=1)
+
+    whole = start().advance()
+    runs.append(run := start())
+    for turn in range(1, 7):
+        assert run.advance().status == "cancelled"
+        assert len(calls) == turn
+    np.testing.assert_array_equal(values(run.advance().result()), values(whole.result()))
