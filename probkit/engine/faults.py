@@ -48,11 +48,15 @@ def _catches(code: CodeType) -> bool:
     )
 
 
-def _may_be_caught() -> bool:
+def may_be_caught(named: str = "") -> bool:
+    """Say whether users' code around this call catches errors, and names this one if given."""
     frame: FrameType | None = sys._getframe(1)
     while frame is not None and frame.f_code.co_name != "trace_alone":
-        if frame.f_globals.get("__name__", "").partition(".")[0] != "probkit" and _catches(
-            frame.f_code
+        code, module = frame.f_code, frame.f_globals.get("__name__", "")
+        if (
+            named in ("", *code.co_names)
+            and module.partition(".")[0] != "probkit"
+            and _catches(code)
         ):
             return True
         frame = frame.f_back
@@ -72,7 +76,7 @@ def fail_unless(ok: Any, error: Exception) -> None:
     trace, failed = current(), apply(NOT, node_of(ok))
     if literal_value(failed) == 0:
         return
-    if _may_be_caught():
+    if may_be_caught():
         if not ok:
             throw(error)
     elif trace.scope is trace.root:

@@ -75,6 +75,26 @@ def shuffles(state, rng):
     return np.sort(x)
 
 
+def indexes_by_an_array_of_no_dimensions(state, rng):
+    table = np.outer(state.x, state.x)
+    copy = table[np.where(state.x[0] > 0, 0, 1)]
+    copy += 1
+    return table
+
+
+def repeats_by_written_counts(state, rng):
+    counts = np.zeros(2, int)
+    counts[np.argmax(state.x)] = 1
+    return np.array([3.0, 4.0]).repeat(counts).sum()
+
+
+def catches_an_index_error(state, rng):
+    try:
+        return state.x[np.argmax(state.x) + (state.x[0] > 0.5) * 2]
+    except IndexError:
+        return -9.0
+
+
 def asks_which_state_it_got(state, rng):
     new, _ = pk.metropolis_accept(state, pk.State(-state.x, -np.inf), 0.0, rng)
     return new is state
@@ -89,6 +109,10 @@ def asks_which_state_it_got(state, rng):
         (updates_carry_and_rows_in_place, True),
         (aliases_an_array_of_no_dimensions, True),
         (shuffles, True),
+        (indexes_by_an_array_of_no_dimensions, True),
+        (catches_an_index_error, True),
+        (repeats_by_written_counts, None),
+        (lambda state, rng: (rng.random() < 2) is True, None),
         (lambda state, rng: (rng.random() < 2) + (rng.random() < 2), True),
         (lambda state, rng: isinstance(rng, np.random.Generator), True),
         (lambda state, rng: rng.integers(0.5, 1.7, 20), True),

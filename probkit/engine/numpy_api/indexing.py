@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from probkit.engine.branching import throw
 from probkit.engine.control import check
 from probkit.engine.dispatch import implements
+from probkit.engine.faults import may_be_caught
 from probkit.engine.graph import Node, Shape
 from probkit.engine.loops import scan
 from probkit.engine.numpy_api import masked
@@ -17,7 +19,7 @@ from probkit.engine.primitives.arithmetic import cast
 from probkit.engine.primitives.indexing import Part, scatter_add, update
 from probkit.engine.rows import take_rows
 from probkit.engine.trace import refuse
-from probkit.engine.tracer import Tracer, lift, node_of, operand
+from probkit.engine.tracer import Tracer, ZeroDimensional, lift, node_of, operand
 from probkit.engine.tree import is_traced
 
 #: A sorted array up to this long is searched by counting, and a longer one by bisection.
@@ -36,6 +38,8 @@ def _positions(index: Any, size: int) -> Any:
     index = index.astype(np.int64)
     inside = np.all((index >= -size) & (index < size))
     if is_traced(inside):
+        if may_be_caught("IndexError") and not inside:
+            throw(IndexError(f"an index is out of bounds for an axis with size {size}"))
         check(inside, _out_of_range, index, size)
     elif not inside:
         _out_of_range(index, size)
@@ -119,7 +123,8 @@ def getitem(x: Tracer, key: Any) -> Any:
 
     node = pick(x).node
     # Integers take a view, traced or not. Only arrays of them take a copy.
-    return Tracer(node) if any(i.ndim for i in arrays.values()) else x.shared(node, pick)
+    boxed = ZeroDimensional in map(type, key if isinstance(key, tuple) else (key,))
+    return Tracer(node) if boxed or any(i.ndim for i in arrays.values()) else x.shared(node, pick)
 
 
 def _fitted(value: Any, part: Part, kind: str) -> Node:

@@ -63,6 +63,21 @@ class Data(np.ndarray):
         return np.asarray(self).searchsorted(v, *args, **kwargs)
 
 
+def _plain_only(name: str) -> Any:
+    """Guard a method that would read the stale memory of a :class:`Written` argument."""
+
+    def method(self: Data, *args: Any, **kwargs: Any) -> Any:
+        if is_traced(args, kwargs):
+            refuse(f".{name}() does not compile with traced arguments")
+        return getattr(np.ndarray, name)(self, *args, **kwargs)
+
+    return method
+
+
+for _name in ("choose", "compress", "put", "repeat"):
+    setattr(Data, _name, _plain_only(_name))
+
+
 class _Borrowed(Tracer):
     """An array's values under a traced index. A write to a view of them reaches the array."""
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import builtins
 import dis
 import functools
-import itertools
 import types
 from typing import Any
 
@@ -69,8 +68,8 @@ def copy_function(function: types.FunctionType, twins: Twins) -> Any:
     def audit() -> str | None:
         if line := _identity_test(code):
             return (
-                f"{code.co_filename}, line {line}, in {code.co_name}: 'is' cannot tell whether a "
-                "compiled move was accepted. Use the statistic 'accepted'"
+                f"{code.co_filename}, line {line}, in {code.co_name}: 'is' does not see compiled "
+                "values. Test the condition itself, or the statistic 'accepted'"
             )
         changed = {name for name, item in state().items() if before.get(name, before) is not item}
         assigned = {name for name in names if not name.startswith("__")}
@@ -87,12 +86,14 @@ def copy_function(function: types.FunctionType, twins: Twins) -> Any:
 
 @functools.lru_cache(1024)
 def _identity_test(code: types.CodeType) -> int | None:
-    """Find a line like ``new is state``, in code that accepts moves or takes another's steps."""
-    if {"metropolis_accept", "step"} & {*code.co_names}:
-        for operand, step in itertools.pairwise(dis.get_instructions(code)):
-            local = operand.opname.startswith(("LOAD_FAST", "LOAD_DEREF"))
-            if step.opname == "IS_OP" and (local or operand.argval == "x"):
-                return step.positions and step.positions.lineno
+    """Find a line like ``new is state`` or ``accepted is True``, in code that makes moves."""
+    accepts = {"metropolis_accept", "step"} & {*code.co_names}
+    steps = [*dis.get_instructions(code)] if accepts or "rng" in code.co_varnames else []
+    for left, right, step in zip(steps, steps[1:], steps[2:]):
+        local = right.opname.startswith(("LOAD_FAST", "LOAD_DEREF")) or right.argval == "x"
+        truth = type(right.argval) is bool and left.opname not in ("LOAD_ATTR", "LOAD_GLOBAL")
+        if step.opname == "IS_OP" and (truth or (local and accepts)):
+            return step.positions and step.positions.lineno
     return None
 
 

@@ -65,6 +65,8 @@ def original(value: Any, arrays: bool = False) -> Any:
         return value.unwrapped()
     if kind is Data and arrays:
         return np.asarray(value)
+    if kind is ZeroDimensional and arrays:
+        return Tracer(value.node)
     if kind is dict:
         parts: Any = {key: original(item, arrays) for key, item in value.items()}
         return value if all(a is b for a, b in zip(parts.values(), value.values())) else parts
