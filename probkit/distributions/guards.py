@@ -15,7 +15,8 @@ from probkit.distributions.density import Density
 from probkit.distributions.model import Model
 from probkit.distributions.model.support import DependentVariables
 from probkit.distributions.supports import Interval, Positive
-from probkit.engine import Array, Function, tree
+from probkit.engine import Array, Function, is_traced, tree
+from probkit.engine.primitives.arithmetic import LESS, LESS_EQUAL
 from probkit.engine.structure import REJECTION, Bounds, find_bounds
 from probkit.engine.traced import Traced
 
@@ -63,8 +64,45 @@ def read_guards(target: Prepared, x: Array) -> Bounds | None:
     return attrs.evolve(bounds, low=low, high=high)
 
 
+def _splits_data(traced: Traced) -> bool:
+    """Say whether a graph compares something that varies with an array of data, as in ``t < k``."""
+    nodes = traced.graph.nodes()
+    varying = set(nodes[: len(traced.graph.inputs) - len(traced.data)])
+    data = {node for node in nodes if not node.args and node.shape} - varying
+    for node in nodes:
+        if varying.intersection(node.args):
+            if node.op in (LESS, LESS_EQUAL) and data.intersection(node.args):
+                return True
+            varying.add(node)
+        elif data.intersection(node.args):
+            data.add(node)
+    return False
+
+
+def _has_change_point(target: Prepared, point: Point) -> bool:
+    """Say whether the parameters of a model's observations jump as a variable passes a datum."""
+    source = target.source
+    if not isinstance(source, Model) or (whole := target.density.traced(point)) is None:
+        return False
+
+    def parameters(x: Point) -> Array:
+        families = map(source.graph.at(x).result, source.graph.names("observed"))
+        given = [
+            getattr(family, field.name)
+            for family in families
+            for field in getattr(family, "__attrs_attrs__", ())
+            if field.init
+        ]
+        return sum(np.sum(value) for value in given if is_traced(value))
+
+    traced = Function(parameters, "the parameters").traced(point) if _splits_data(whole) else None
+    return traced is not None and _splits_data(traced) and find_bounds(traced).steps
+
+
 def hinders_gradients(target: Prepared, x: Array, starts: Sequence[Array] | None) -> bool:
     """Say whether a wall, a jump or a long unrolled loop favours a sampler without gradients."""
+    if target.support.size <= _FEW_FOR_JUMP and _has_change_point(target, target.point(x)):
+        return True
     bounds = read_guards(target, x)
     if bounds is None:
         return False

@@ -169,8 +169,8 @@ class Conjugacy:
             entries = [e for e in TABLE if isinstance(e, Prior) and e.prior is self.family(name)]
             if not entries:
                 family = self.family(name)
-                named = family and not issubclass(family, Narrowed)
-                raise Tangled(f"no rule covers its {family.__name__ + ' ' if named else ''}prior")
+                kind = f"{family.__name__} " if family and not issubclass(family, Narrowed) else ""
+                raise Tangled(f"no rule covers its {kind}prior")
             children = [term for term in terms if term != name]
             found = formula(graph, terms, lambda x: _updated(graph.at(x), name, children)[1])
         except Tangled as error:

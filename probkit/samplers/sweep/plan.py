@@ -11,7 +11,6 @@ from probkit.core.errors import ArgumentError, ArgumentTypeError
 from probkit.core.kernel import Kernel
 from probkit.core.prepared import Prepared
 from probkit.core.support import Real, Support, Variables, packed
-from probkit.distributions import Multinomial
 from probkit.distributions.conjugacy.derive import Conjugacy, Conjugate
 from probkit.distributions.model import Model
 from probkit.distributions.supports import Integer, Interval
@@ -24,10 +23,11 @@ from probkit.samplers.slice import Slice
 from probkit.samplers.sweep.block import Block
 from probkit.samplers.sweep.conjugate import Derived, Marginal
 from probkit.samplers.sweep.elements import BOXES, ElementSlice, ElementWalk, Elementwise, Shares
-from probkit.samplers.sweep.enumeration import enumeration
+from probkit.samplers.sweep.enumeration import Enumerate, enumeration
 from probkit.samplers.sweep.exact import Exact
 from probkit.samplers.sweep.nested import Nested, example_point
 from probkit.samplers.sweep.origin import model_of
+from probkit.samplers.sweep.ties import tied_moves
 from probkit.samplers.sweep.updates import Sweep, Update
 
 #: Up to this many numbers, slice sampling beats NUTS.
@@ -185,15 +185,37 @@ class Planner:
                 if key in reasons
             )
             found.update(self._remainder(rest, why, found.values()))
-        return list(dict.fromkeys(found[key] for key in keys))
+        return [*dict.fromkeys(found[key] for key in keys), *self._ties(found)]
+
+    def _ties(self, found: Mapping[Any, Update]) -> list[Update]:
+        """Return a joint move of the integers that share terms, if they constrain one another."""
+        drawn = [key for key, update in found.items() if isinstance(update, Exact | Derived)]
+        whole = [key for key in found if self._parts[key].discrete and key not in drawn]
+        # The updates of arrays whose terms were read know how many classes of elements there are.
+        classes = {k: u.tables.masks for k, u in found.items() if isinstance(u, Enumerate)}
+        classes |= {k: u.shares.masks for k, u in found.items() if isinstance(u, Elementwise)}
+        model = model_of(self._target)
+        terms = {key: set(model.graph.touched([key])) if model else {""} for key in whole}
+        keys = [
+            key
+            for key in whole
+            if (self._parts[key].size > 1 and len(classes.get(key, ())) != 1)
+            or any(terms[key] & terms[other] for other in whole if other != key)
+        ]
+        extra = sum(self._parts[key].size for key in keys if key not in classes)
+        moves = tied_moves(self._target, self._block(keys), extra) if keys else None
+        return [moves] if moves else []
 
     def _remainder(
         self, keys: Sequence[Any], why: str, others: Iterable[Update]
     ) -> dict[Any, Update]:
         """Return the one update of the continuous variables that nothing simpler covers."""
-        if self._suits_nuts(keys):
+        partner, size = self._partner(keys, others), self._block(keys).variables.free_size
+        # Two real numbers, as an intercept and a slope, may lie on a ridge that stalls slices.
+        ridge = size == 2 and not partner and all(type(self._parts[k]) is Real for k in keys)
+        if (size > _FEW or (ridge and model_of(self._target))) and self._has_gradient(keys):
             return dict.fromkeys(keys, self._nested(keys, NUTS(), why))
-        if (partner := self._partner(keys, others)) is None:
+        if partner is None:
             return dict.fromkeys(keys, self._nested(keys, Slice(), why))
         block = Marginal(self._target, keys, self._parts, partner.conjugate)
         fresh = attrs.evolve(partner, overrelaxed=False)  # its old value is now stale
@@ -232,11 +254,6 @@ class Planner:
         """Return the update of a variable that is discrete, or has many independent elements."""
         support, block = self._parts[key], self._block([key])
         if support.discrete:
-            if self._conjugacy is not None and self._conjugacy.family(key) is Multinomial:
-                raise ArgumentError(
-                    f"The counts in {key!r} have a fixed sum, so they cannot change one at a time. "
-                    "Give them a block, with MetropolisHastings and a proposal that keeps it."
-                )
             if update := enumeration(block):
                 return update
             reason = "it has too many values to enumerate"
@@ -246,10 +263,8 @@ class Planner:
             return together
         return self._nested([key], Slice(), reason) if support.discrete else None
 
-    def _suits_nuts(self, keys: Sequence[Any]) -> bool:
+    def _has_gradient(self, keys: Sequence[Any]) -> bool:
         target, trial = self._target, Nested(self._block(keys), NUTS())
-        if trial.block.variables.free_size <= _FEW:
-            return False
         given = type(target) is Prepared and getattr(target.source, "grad", None)
         return bool(given) or not trial.missing_gradient(target, example_point(target))
 
