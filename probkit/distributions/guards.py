@@ -39,13 +39,16 @@ def _guarded(target: Prepared, point: Point) -> Traced | None:
     if not (isinstance(source, Model) and type(source).log_prob is Model.log_prob):
         return None
     nodes = source.graph.nodes
-    names = [name for name in source.terms if nodes[name].restricts and nodes[name].reads]
+    terms = [name for name in source.terms if nodes[name].reads]
+    names = [name for name in terms if nodes[name].restricts]
+    factors = [name for name in terms if nodes[name].kind == "factor" and name not in names]
 
     def walls(x: Point) -> Array:
         values = source.graph.at(x)
-        return sum(np.where(values.allows(name), 0.0, -np.inf) for name in names)
+        own = [np.where(values.allows(name), 0.0, -np.inf) for name in names]
+        return sum([*own, *map(values.term, factors)])
 
-    if not names or target.density.traced(point) is None:
+    if not (names or factors) or target.density.traced(point) is None:
         return None
     return Function(walls, "the model's bounds").traced(point)
 

@@ -34,7 +34,8 @@ def broken_draws(
         if np.ptp(x[:, -1] * 1.0) > 1e150 and np.median(np.abs(x[:, -1])) > 1e150:
             yield f"{name} has drifted beyond 1e150, so the target is probably improper."
     for name, x in own.items() if free else ():
-        if _piles_up(x, support.variables[name]):
+        counts = on_bounds(x, support.variables[name]).sum(axis=(0, 1))
+        if np.any((counts > 1) & (counts < x[..., 0].size)):  # a matrix has fixed elements
             yield (
                 f"{name} has mass closer to a bound than floats can tell apart, and the draws miss "
                 "it. Use Gibbs() if its prior is conjugate, or a less extreme prior, or sample its "
@@ -42,13 +43,11 @@ def broken_draws(
             )
 
 
-def _piles_up(x: Array, support: Support) -> bool:
-    """Say whether (chain, draw, element) draws lie within rounding of a bound more than once."""
+def on_bounds(x: Array, support: Support) -> Array:
+    """Say which elements of flat points lie within rounding of a bound."""
+    found = np.zeros(x.shape, bool)
     for bound in () if support.discrete else support.bounds:
         if np.isfinite(bound).any():
             edge = np.broadcast_to(bound, support.shape).ravel()
-            rounding = np.where(np.isfinite(edge), 2.0**-52 * abs(edge) + 2e-300, -1)
-            counts = np.count_nonzero(abs(x - edge) <= rounding, axis=(0, 1))
-            if np.any((counts > 1) & (counts < x[..., 0].size)):  # a matrix has fixed elements
-                return True
-    return False
+            found |= abs(x - edge) <= np.where(np.isfinite(edge), 2.0**-52 * abs(edge) + 2e-300, -1)
+    return found

@@ -15,6 +15,7 @@ from probkit.core.registry import register
 from probkit.engine import Array, Rng
 from probkit.samplers.nesting import as_nested_kernel
 from probkit.samplers.sweep.compatibility import check_conditionals
+from probkit.samplers.sweep.conjugate import Derived
 from probkit.samplers.sweep.enumeration import Enumerate
 from probkit.samplers.sweep.exact import Blocks, Exact
 from probkit.samplers.sweep.nested import Nested
@@ -151,12 +152,20 @@ class Gibbs(Kernel):
 
     def describe(self, target: Distribution) -> str:
         """Return the plan for a target as text: one line for each block, in order."""
+        rows = self._plan_for(target).describe()
+        width = max(len(names) for names, _ in rows)
+        return "\n".join(f"{names:{width}}  {how}" for names, how in rows)
+
+    def is_exact(self, target: Distribution) -> bool:
+        """Say whether the plan for a target draws every block from its exact conditional."""
+        exact = Exact | Derived | Enumerate
+        return all(isinstance(update, exact) for update in self._plan_for(target).leaves())
+
+    def _plan_for(self, target: Distribution) -> Update:
         with engine.current_session():
             if isinstance(target, Distribution) and not isinstance(target, Prepared):
                 target = Prepared(target.with_start(None), flat=True)
-            rows = Planner(target, np.random.default_rng(0)).plan(self._request()).describe()
-        width = max(len(names) for names, _ in rows)
-        return "\n".join(f"{names:{width}}  {how}" for names, how in rows)
+            return Planner(target, np.random.default_rng(0)).plan(self._request())
 
     def _updates(self) -> list[Update]:
         return [] if self._plan is None else list(self._plan.leaves())
