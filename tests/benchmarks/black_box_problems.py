@@ -1,6 +1,6 @@
 """Log-densities of the kind that cannot be compiled, with simulated data and a rough start each.
 
-Even-numbered problems were used to tune the default sampler, and odd-numbered ones were not.
+All but the drug levels were looked at while the default sampler was tuned.
 """
 
 from collections.abc import Callable

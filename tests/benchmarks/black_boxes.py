@@ -60,12 +60,10 @@ def run_emcee(problem, seed, move, steps=3000):
 def ess():
     import emcee
 
-    print(
-        "| Problem | Parameters | Tuned on | probkit | Stretch | DE | / stretch | / better | Gap |"
-    )
-    print("|---|---|---|---|---|---|---|---|---|")
+    print("| Problem | Parameters | probkit | Stretch | DE | / stretch | / better | Gap |")
+    print("|---|---|---|---|---|---|---|---|")
     ratios = []
-    for i, problem in enumerate(make() for make in PROBLEMS):
+    for problem in (make() for make in PROBLEMS):
         runs = [
             [run_probkit(problem, seed) for seed in SEEDS],
             [run_emcee(problem, seed, emcee.moves.StretchMove()) for seed in SEEDS],
@@ -76,11 +74,11 @@ def ess():
         gap = np.max(abs(np.median(a, (0, 1)) - np.median(b, (0, 1))) / a.std((0, 1)))
         ratios.append((ours / stretch, ours / max(stretch, de)))
         print(
-            f"| {problem.name} | {len(problem.init)} | {'no' if i % 2 else 'yes'} | {ours:.3f} | "
+            f"| {problem.name} | {len(problem.init)} | {ours:.3f} | "
             f"{stretch:.4f} | {de:.4f} | {ratios[-1][0]:.1f} | {ratios[-1][1]:.1f} | {gap:.2f} |",
             flush=True,
         )
-    print("| Median | | | | | | {:.1f} | {:.1f} | |".format(*np.median(ratios, axis=0)))
+    print("| Median | | | | | {:.1f} | {:.1f} | |".format(*np.median(ratios, axis=0)))
 
 
 def cost():

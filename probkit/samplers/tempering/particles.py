@@ -1,5 +1,6 @@
 """Particles on the way from a prior to a posterior: drawing, moving and resampling them."""
 
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -57,11 +58,12 @@ class Path:
 
     def mover(self, kernel: Kernel, beta: float, x: Array) -> Move:
         """Return a kernel's move at one temperature. ``x`` is any particle's position."""
-        form, numbers = form_of(kernel), tree.leaves(kernel, tree.TUNABLE)
+        form, leaves = form_of(kernel), tree.leaves(kernel, tree.TUNABLE)
+        numbers = np.concatenate([[beta], *map(np.ravel, leaves)])  # each input adds to a call
         if form not in self._moves:
             self._moves[form] = self._function(kernel, beta, x)
         rows = self._moves[form].rows
-        return lambda old, steps, rng: rows(len(old), old, rng, beta, steps, numbers, shared=3)
+        return lambda old, steps, rng: rows(len(old), old, rng, steps, numbers, shared=2)
 
     def restore(self, particles: Particles) -> Array:
         """Return the particles' points as the user sees them."""
@@ -84,8 +86,13 @@ class Path:
     def _function(self, example: Kernel, beta: float, x: Array) -> Function:
         blank = blank_stats(example, self.at(beta), x, np.random.Generator(np.random.PCG64(0)))
 
-        def move(old: Particles, rng: Rng, beta: Array, steps: Array, numbers: list[Array]) -> Any:
-            kernel, target = tree.rebuild(example, numbers, tree.TUNABLE), self.at(beta)
+        likes = [np.asarray(leaf) for leaf in tree.leaves(example, tree.TUNABLE)]
+        edges = itertools.pairwise(itertools.accumulate((like.size for like in likes), initial=1))
+        parts = [(slice(*ends), like.shape, like.dtype) for ends, like in zip(edges, likes)]
+
+        def move(old: Particles, rng: Rng, steps: Array, numbers: Array) -> Any:
+            leaves = (numbers[at].reshape(shape).astype(dtype)[()] for at, shape, dtype in parts)
+            kernel, target = tree.rebuild(example, leaves, tree.TUNABLE), self.at(numbers[0])
             state, stats = explore(kernel, target, old.x, old.value, steps, blank, rng)
             return Particles(state.x, *target.untemper(state.x, state.log_prob)), state, stats
 
