@@ -35,7 +35,7 @@ def _contract(operands: Sequence[Any], labels: Sequence[Sequence[Any]], kept: Se
         return Tracer(view(x.node, tuple(mapping), shape))
 
     product = functools.reduce(operator.mul, map(spread, operands, labels))
-    total = np.any if product.dtype == bool else np.sum
+    total: Any = np.any if product.dtype == bool else np.sum
     return total(product, tuple(range(len(kept), len(order))))
 
 
