@@ -117,15 +117,20 @@ class Kernel(Sampler):
         return 1000
 
     def schedule(self, total: int) -> Iterator[int]:
-        """Yield the lengths of the windows of warm-up: short at first, to find the scale."""
-        done = 0
-        while True:
-            length = max(5, min(done // 6, total // 20))
-            done += length
-            yield length
+        """Return the lengths of the windows of warm-up: short at first, to find the scale."""
+        return growing_windows(divisor=6, longest=total // 20)
 
     def draw(self, target: Distribution, n: int, rng: Rng) -> Draws:
         raise ArgumentTypeError("A kernel has no draw(). Call sample(), or init() and step().")
+
+
+def growing_windows(divisor: int, longest: int) -> Iterator[int]:
+    """Yield lengths that are the steps so far over ``divisor``: up to ``longest``, at least 5."""
+    done = 0
+    while True:
+        length = max(5, min(done // divisor, longest))
+        done += length
+        yield length
 
 
 AnyState = TypeVar("AnyState", bound=State)

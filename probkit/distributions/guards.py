@@ -119,6 +119,14 @@ def hinders_gradients(target: Prepared, x: Array, starts: Sequence[Array] | None
     return (bounds.steps or slow) and target.support.size <= _FEW_FOR_JUMP
 
 
+def has_many_walls(target: Prepared, x: Array) -> bool:
+    """Say whether a model has a wall, and too many variables for a sampler of all at once."""
+    if not isinstance(target.source, Model) or target.support.size <= _FEW_FOR_WALL:
+        return False
+    bounds = read_guards(target, x)
+    return bounds is not None and bounds.wall
+
+
 def adopt_bounds(target: Prepared, x: Array, starts: Sequence[Array] | None) -> None:
     """Narrow the target's real variables to the bounds of its guards, if the starts are inside."""
     bounds = read_guards(target, x)

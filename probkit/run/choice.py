@@ -7,7 +7,7 @@ import numpy as np
 from probkit.core.errors import ArgumentTypeError, ParameterError
 from probkit.core.prepared import Prepared
 from probkit.core.sampler import Sampler
-from probkit.distributions.guards import hinders_gradients, read_guards
+from probkit.distributions.guards import has_many_walls, hinders_gradients
 from probkit.distributions.model import Model
 from probkit.engine import Array
 from probkit.run.sanity import on_bounds
@@ -45,8 +45,7 @@ def choose_sampler(target: Prepared, settings: Settings) -> Sampler:
             return Gibbs()
         if not smooth or hinders_gradients(target, starts.example, starts.given):
             return MetropolisHastings()
-        guards = read_guards(target, starts.example) if isinstance(target.source, Model) else None
-        return Gibbs() if guards and guards.wall else HMC()  # too many walls for a trajectory
+        return Gibbs() if has_many_walls(target, starts.example) else HMC()
     if target.provides("conditional"):
         return Gibbs()
     if target.provides("quantile"):

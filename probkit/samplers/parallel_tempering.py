@@ -11,7 +11,7 @@ import numpy as np
 from probkit import engine
 from probkit.core.arguments import as_count
 from probkit.core.distribution import Distribution
-from probkit.core.kernel import Kernel, State, Stats, Window
+from probkit.core.kernel import Kernel, State, Stats, Window, growing_windows
 from probkit.core.registry import register
 from probkit.core.unconstrained import Unconstrained
 from probkit.engine import Array, Rng, put_row, take_rows
@@ -128,10 +128,7 @@ class ParallelTempering(Kernel):
 
     def schedule(self, total: int) -> Iterator[int]:
         """Every window tunes a kernel for each rung, so they are few."""
-        done = 0
-        while True:
-            done += (length := max(5, min(done // 3, total // 6)))
-            yield length
+        return growing_windows(divisor=3, longest=total // 6)
 
     def init(self, target: Distribution, x: Array) -> Replicas:
         space, zeros = self._space(target), np.zeros(len(self._ladder.betas))

@@ -48,12 +48,12 @@ class History(tree.Offstage):
     def __init__(self, windows: tuple[Window, ...] = ()) -> None:
         self._windows = windows
 
-    def add(self, window: Window, share: float = 0.5) -> "History":
-        """Return the history with one more window, less all but the last ``share`` of warm-up."""
+    def add(self, window: Window) -> "History":
+        """Return the history with one more window, less all but the latter half of warm-up."""
         kept, size = [window], window.x.size
         for old in reversed(self._windows):
             size += old.x.size
-            if old.done <= (1 - share) * window.done or size > _BUDGET:
+            if old.done <= window.done / 2 or size > _BUDGET:
                 break
             kept.append(old)
         return History(tuple(reversed(kept)))
